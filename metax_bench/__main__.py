@@ -1,0 +1,3 @@
+from metax_bench.cli import main
+
+main()

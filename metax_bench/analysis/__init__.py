@@ -1,0 +1,1 @@
+"""Pure, offline functions from a run's files to its numbers."""

@@ -1,0 +1,56 @@
+"""What an evaluator is given, and what it gives back."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import pandas as pd
+
+from metax_bench.analysis.metrics import with_metrics
+from metax_bench.analysis.tables import load_calls
+from metax_bench.evidence.folder import RunFolder, read_lines
+from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.record import Operation, SavedReply
+from metax_bench.evidence.summary import Flag, Measurement
+from metax_bench.language import Language
+
+
+@dataclasses.dataclass
+class Evidence:
+    """A run's plan and evidence, loaded. `say` is the language of its report."""
+
+    folder: RunFolder
+    calls: pd.DataFrame
+    say: Language
+
+    @classmethod
+    def load(cls, folder: RunFolder, language: str | None = None, write_parquet: bool = False) -> "Evidence":
+        calls = load_calls(folder.calls_file, folder.parquet_file if write_parquet else None)
+        return cls(folder, with_metrics(calls), Language(language or folder.plan.language))
+
+    @property
+    def plan(self) -> Plan:
+        return self.folder.plan
+
+    @cached_property
+    def replies(self) -> dict[str, SavedReply]:
+        """The saved replies, by the id of their call."""
+        return {reply.id: reply for reply in read_lines(self.folder.replies_file, SavedReply)}
+
+    @cached_property
+    def operations(self) -> pd.DataFrame:
+        rows = map(msgspec.structs.astuple, read_lines(self.folder.operations_file, Operation))
+        return pd.DataFrame(rows, columns=Operation.__struct_fields__).astype({"ok": bool, "settled": bool})
+
+
+@dataclasses.dataclass
+class Evaluation:
+    measurements: list[Measurement]
+    flags: list[Flag] = dataclasses.field(default_factory=list)
+    items: list[dict[str, Any]] = dataclasses.field(default_factory=list)  # the lines of items.jsonl
+    files: dict[str, bytes] = dataclasses.field(default_factory=dict)  # any other derived files, by name
+
+
+Evaluator = Callable[[Evidence], Evaluation]

@@ -1,0 +1,35 @@
+"""What follows from one call's times and counts. docs/metrics.md has the definitions in words."""
+
+import pandas as pd
+
+FEWEST_TO_JUDGE_BUFFERING = 8
+
+
+def with_metrics(calls: pd.DataFrame) -> pd.DataFrame:
+    """The calls, with `output_tokens`, `buffered`, `tpot_ms`, `decode_tokens_per_s` and `e2e_tokens_per_s` added."""
+    reasoning = calls.reasoning_tokens.fillna(0)
+    counted_apart = calls.total_tokens == calls.prompt_tokens + calls.completion_tokens + reasoning
+    output = calls.completion_tokens + reasoning.where(counted_apart, 0)
+    # Reasoning that was counted but not streamed happened before the first token.
+    streamed = output - reasoning.where((calls.first_answer_ms == calls.ttft_ms) & (reasoning < output), 0)
+
+    in_clumps = calls.chunks >= FEWEST_TO_JUDGE_BUFFERING * calls.bursts
+    all_at_once = (calls.bursts == 1) & (streamed >= FEWEST_TO_JUDGE_BUFFERING)
+    buffered = in_clumps | all_at_once
+
+    decoding_ms = calls.last_token_ms.fillna(calls.total_ms) - calls.ttft_ms
+    timed = (streamed > 1) & (decoding_ms > 0) & ~buffered & (calls.bursts != 1)
+    tpot_ms = (decoding_ms / (streamed - 1)).where(timed)
+    return calls.assign(
+        output_tokens=output,
+        buffered=buffered,
+        tpot_ms=tpot_ms,
+        decode_tokens_per_s=1e3 / tpot_ms,
+        e2e_tokens_per_s=1e3 * output / calls.total_ms.where(calls.total_ms > 0),
+    )
+
+
+def measured(calls: pd.DataFrame) -> pd.DataFrame:
+    """The calls that count: not the warm-up, and not those that the user cancelled."""
+    counted = (calls.phase == "measure") & (calls.error_kind != "cancelled")
+    return calls if counted.all() else calls[counted]

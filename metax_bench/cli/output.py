@@ -1,0 +1,49 @@
+"""What commands print of a run, and how they ask for a yes."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import msgspec
+
+if TYPE_CHECKING:
+    from metax_bench.run import Run
+
+
+def print_json(value: object) -> None:
+    """JSON in ASCII, which survives any locale."""
+    import json
+
+    print(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def ask(question: str) -> bool:
+    if not sys.stdin or not sys.stdin.isatty():
+        return False
+    print(f"{question} Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def show_run(run: "Run", as_json: bool) -> int:
+    """Print a run's result, doubts and whereabouts, and return the exit code."""
+    from metax_bench.report.compose import compose
+    from metax_bench.report.console import show
+    from metax_bench.report.document import Paragraph
+
+    folder, summary, say = run.folder, run.summary, run.summary.language
+    if as_json:
+        print_json({**msgspec.to_builtins(summary), "folder": str(folder), "seal_sha256": run.seal_sha256})
+    else:
+        document = compose(folder.plan, summary)
+        result, doubts = document.sections[:2]
+        show([*document.lead, *result.parts, *doubts.parts, Paragraph("")])
+        print(say("Report: ", "报告：") + f"{folder}/{folder.markdown_file.name}")
+        if run.seal_sha256:
+            print(say("Seal to publish: ", "封印摘要（请公开）：") + run.seal_sha256)
+    if not summary.passed:
+        from metax_bench.text import one_line
+
+        causes = [flag.message for flag in summary.flags if flag.code in ("partial", "failures")]
+        missed = dict.fromkeys(gate.name for gate in summary.gates if not gate.passed)
+        cause = f"Thresholds not met: {', '.join(missed)}." if summary.status == "completed" else " ".join(causes[:1])
+        print(one_line(f"metax-bench: {cause or 'Nothing succeeded.'}"), file=sys.stderr)
+    return 0 if summary.passed else 1

@@ -1,0 +1,59 @@
+"""Turning a function, or dataclasses of options, into a command."""
+
+import dataclasses
+import inspect
+import typing
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
+
+from cyclopts import App, CycloptsError, Parameter
+
+from metax_bench import __version__
+from metax_bench.errors import SettingsError
+from metax_bench.options import Options, flag
+
+T = TypeVar("T", bound=Options)
+
+
+def invoke(command: Callable[..., int], name: str, arguments: Sequence[str], help: str | None = None) -> int:
+    """Call a function with the arguments that its signature and docstring describe."""
+    app = App(
+        name=f"metax-bench {name}".strip(),
+        help=help,
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+        result_action="return_value",
+    )
+    app.default(command)
+    try:
+        return int(app(list(arguments), exit_on_error=False, print_error=False) or 0)
+    except CycloptsError as error:
+        raise SettingsError(f"{str(error).strip()} See {app.name[0]} --help.") from None
+
+
+def with_flags(command: Callable[..., int], *kinds: type[Options], **defaults: object) -> Callable[..., int]:
+    """Give `command(**given)` a flag for each field. It receives only those that the user gave."""
+    parameters = []
+    for kind in kinds:
+        hints = typing.get_type_hints(kind)
+        for field in dataclasses.fields(kind):
+            default = defaults.get(field.name, field.default)
+            described = Parameter(
+                name=flag(field),
+                help=field.metadata.get("help"),
+                show_default=bool(default),
+                allow_leading_hyphen=hints[field.name] is str,
+            )
+            annotation: Any = Annotated[hints[field.name], described]
+            parameters.append(
+                inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+            )
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def pick(kind: type[T], given: dict[str, Any]) -> T:
+    """One dataclass's share of the flags."""
+    return kind(**{field.name: given[field.name] for field in dataclasses.fields(kind) if field.name in given})

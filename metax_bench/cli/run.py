@@ -1,0 +1,78 @@
+"""`metax-bench run SUITE`, and the bare command."""
+
+import dataclasses
+import inspect
+import typing
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from metax_bench import plugins
+from metax_bench.cli.parsing import invoke, pick, with_flags
+from metax_bench.errors import SettingsError
+from metax_bench.options import Options, option
+from metax_bench.run_options import RunOptions
+from metax_bench.suites.base import Suite
+
+
+@dataclasses.dataclass(kw_only=True)
+class Printing(Options):
+    dry_run: bool = option(False, "Show the calls and their cost, and make none.")
+    json: bool = option(False, "Print JSON, for programs.")
+
+
+def main(arguments: Sequence[str]) -> int:
+    name, *rest = arguments or [""]
+    if not name or name.startswith("-"):
+        usage = f"Usage: metax-bench run SUITE [OPTIONS]. The suites: {', '.join(sorted(plugins.installed('suites')))}."
+        if name not in ("-h", "--help"):
+            raise SettingsError(usage)
+        print(usage, "For a suite's options: metax-bench run SUITE --help", sep="\n")
+        return 0
+    kind = plugins.load("suites", name)
+    return _run(kind, f"run {name}", rest, inspect.getdoc(kind) or "")
+
+
+def bare(arguments: Sequence[str], commands: Mapping[str, str]) -> int:
+    listing = "\n".join(f"  {name:12} {purpose}" for name, purpose in commands.items())
+    about = f"Measure the latency of LLMs on MetaX GPUs, and leave evidence that a stranger can check.\n\n{listing}"
+    return _run(plugins.load("suites", "latency"), "", arguments, about, output=Path("benchmark.md"))
+
+
+def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **defaults: object) -> int:
+    def command(**given: Any) -> int:
+        from metax_bench import run
+        from metax_bench.cli.output import ask, print_json, show_run
+        from metax_bench.load.budget import most_cost, quote
+        from metax_bench.text import one_line
+
+        given = {**defaults, **(_as_before(kind, given["resume"]) if "resume" in given else {}), **given}
+        suite, options, printing = pick(kind, given), pick(RunOptions, given), pick(Printing, given)
+        if not printing.dry_run:
+            return show_run(run.benchmark(suite, options, ask=ask), printing.json)
+        with run.planned(suite, options) as (plan, _):
+            if printing.json:
+                print_json({"calls": plan.max_calls, "most_cost": most_cost(plan), "plan": plan})
+            else:
+                print(one_line(quote(plan)))
+        return 0
+
+    return invoke(with_flags(command, kind, RunOptions, Printing, **defaults), name, arguments, about)
+
+
+def _as_before(kind: type[Suite], folder: Path) -> dict[str, Any]:
+    """The flags of a run that is being resumed. Paths and keys are not in its plan, and must be given again."""
+    import msgspec
+
+    from metax_bench.evidence.folder import RunFolder
+
+    plan, hints = RunFolder.open(folder).plan, typing.get_type_hints(kind)
+    if plan.provenance.suite != kind.name:
+        raise SettingsError(
+            f"{folder} is a run of {plan.provenance.suite}. Use metax-bench run {plan.provenance.suite}."
+        )
+    known = {name: hints[name] for name in plan.settings if name in hints}
+    plain = {name: hint for name, hint in known.items() if Path not in (hint, *typing.get_args(hint))}
+    flags = {name: msgspec.convert(plan.settings[name], hint) for name, hint in plain.items()}
+    target = plan.target.url if plan.target.kind == "url" else plan.target.kind
+    return {**flags, "target": target, "models": tuple(plan.models), "language": plan.language}

@@ -1,0 +1,1 @@
+"""One logged, pinned call. `chat.py` is the way in; docs/architecture.md follows a call through the rest."""

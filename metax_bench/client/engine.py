@@ -1,0 +1,75 @@
+"""The one event loop on which every call runs.
+
+It has a thread of its own, so blocking calls work inside Jupyter's loop, and a caller's slow coroutine
+cannot delay a time stamp.
+"""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from metax_bench.client.poller import new_poller
+
+T = TypeVar("T")
+
+
+class Engine:
+    def __init__(self) -> None:
+        self.loop = asyncio.SelectorEventLoop()
+        self.poller = new_poller(self.loop)
+        self._turns: deque[asyncio.Future[None]] = deque()
+        threading.Thread(target=self.loop.run_forever, name="metax-bench", daemon=True).start()
+
+    def turn(self) -> asyncio.Future[None]:
+        """Await this before slow work. One waiter goes on at a time, and the sockets are read in between."""
+        self._turns.append(future := self.loop.create_future())
+        if len(self._turns) == 1:
+            self.loop.call_soon(self._next_turn)
+        return future
+
+    def _next_turn(self) -> None:
+        if not (future := self._turns.popleft()).cancelled():
+            future.set_result(None)
+        if self._turns:
+            self.loop.call_soon(self._next_turn)
+
+    async def run_async(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run `work` here on behalf of another event loop."""
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self.loop))
+
+    def run(self, work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: None) -> T:
+        """Block until `work` is done, calling `tick` now and then. An interrupt cancels it and lets it log first."""
+        unwound = threading.Event()
+
+        async def watched() -> T:
+            try:
+                return await work
+            finally:
+                unwound.set()
+
+        future = asyncio.run_coroutine_threadsafe(watched(), self.loop)
+        try:
+            while not concurrent.futures.wait([future], timeout=0.25).done:
+                tick()
+        except BaseException:
+            future.cancel()
+            with contextlib.suppress(KeyboardInterrupt):
+                unwound.wait(10)
+            raise
+        return future.result()
+
+
+_engines: dict[int, Engine] = {}  # by process, because a forked child does not inherit the thread
+_starting = threading.Lock()
+
+
+def engine() -> Engine:
+    with _starting:
+        if os.getpid() not in _engines:
+            _engines[os.getpid()] = Engine()
+        return _engines[os.getpid()]

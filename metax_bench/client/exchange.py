@@ -1,0 +1,85 @@
+"""One request and its reply on the wire: the instants, and the stamped bytes that wait to be parsed."""
+
+import time
+from time import perf_counter as now
+
+MAX_REPLY_BYTES = 256 << 20
+
+
+class WireError(Exception):
+    """An exchange failed below the level of its content. `kind` becomes the record's `error_kind`."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Gate:
+    """Decides when a request that is ready may be sent. This one never holds it back."""
+
+    async def wait(self) -> float:
+        """Return, once the request may go, the instant (`time.perf_counter`) at which it was due."""
+        return now()
+
+    def replied(self) -> None:
+        """The server has finished a successful reply, which is yet to be parsed and logged."""
+
+    def leave(self) -> None:
+        """The call has been logged. This follows every `wait` that returned."""
+
+
+class Reader:
+    """Takes a reply's body. This one just keeps it."""
+
+    eager = False  # whether it wants each piece at once, not in batches
+
+    def __init__(self) -> None:
+        self.body = bytearray()
+
+    def begin(self, status: int, headers: dict[str, str]) -> None:
+        """The reply's head has arrived."""
+
+    def feed(self, times: list[float], pieces: list[bytes]) -> None:
+        self.body += b"".join(pieces)
+
+
+class Exchange:
+    """Instants are seconds of `time.perf_counter`."""
+
+    def __init__(self, reader: Reader, gate: Gate | None = None) -> None:
+        self.reader, self.gate = reader, gate or Gate()
+        self.due: float | None = None  # None until the gate has opened
+        self.sent: float | None = None
+        self.wall = time.time()
+        self.latest = 0.0  # of the last bytes received, or of the failure
+        self.connect_s: float | None = None
+        self.queue_s: float | None = None
+        self.lag_s = 0.0
+        self.certificate_sha256: str | None = None
+        self.status: int | None = None
+        self.headers: dict[str, str] = {}
+        self.complete = False
+        self.failure: WireError | None = None
+        self.times: list[float] = []
+        self.pieces: list[bytes] = []
+        self._size = 0
+
+    def hand_over(self) -> None:
+        """Give the reader the pieces that have gathered."""
+        times, pieces, self.times, self.pieces = self.times, self.pieces, [], []
+        self._size += sum(map(len, pieces))
+        if self._size > MAX_REPLY_BYTES:
+            raise WireError("too_large", f"The reply passed the limit of {MAX_REPLY_BYTES >> 20} MiB")
+        self.reader.feed(times, pieces)
+
+    def fail(self, failure: WireError) -> None:
+        if not self.complete and not self.failure:
+            self.failure, self.latest = WireError(failure.kind, str(failure)), now()  # no traceback, so no cycle
+
+    def ms(self, instant: float | None) -> float | None:
+        """Milliseconds from writing the request to an instant."""
+        return None if instant is None or self.sent is None else milliseconds(instant - self.sent)
+
+
+def milliseconds(seconds: float | None) -> float | None:
+    return None if seconds is None else round(seconds * 1e3, 3)

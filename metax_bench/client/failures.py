@@ -1,0 +1,101 @@
+"""Whether a call failed, in which way, and what to do about it."""
+
+import json
+from typing import Any
+
+from metax_bench.client.exchange import Exchange
+from metax_bench.client.reply import Reply
+
+# Gitee.AI answers HTTP 400 to all of these; only the message tells them apart.
+REFUSALS = {
+    "not_entitled": ("不支持当前模型或算力",),
+    "trial_spent": ("最大当日免费", "free api access limit"),
+    "no_access": ("不能访问任何资源", "cannot access any resources"),
+    "no_package": ("未购买或未授权", "not purchased or authorized"),
+    "unknown_model": ("服务不存在", "service not found"),
+}
+STATUSES = {401: "auth", 402: "no_credit", 429: "rate_limit"}
+FAILED_FINISHES = {
+    "content_filter": "filtered",
+    "sensitive": "filtered",
+    "model_context_window_exceeded": "request",
+    "network_error": "stream_error",
+    "insufficient_system_resource": "stream_error",
+    "error": "stream_error",
+    "abort": "stream_error",
+}
+CURES = {
+    "auth": "The key was refused. Check GITEE_AI_TOKEN, or the variable that --api-key-env names.",
+    "not_entitled": "The token's package does not cover this model or its compute. Choose a model that runs on MetaX.",
+    "trial_spent": "The trial token's calls for today are spent. Use a token that is bound to a paid MetaX package.",
+    "no_access": "The token is bound to no package. Bind it to the MetaX package in the Gitee.AI console.",
+    "no_package": "The package is empty, expired or not bought. Top it up or buy it in the Gitee.AI console.",
+    "no_credit": "The account has no credit left. Top it up.",
+    "unknown_model": "The service has no such model. Check its spelling and letter case.",
+    "rate_limit": "The server is limiting the rate. Lower the load.",
+    "redirect": "Redirects are never followed. Use the final address as the target.",
+    "timeout": "Raise METAX_TIMEOUT_S, or ask for fewer tokens.",
+    "connect": "Check the address, and that the server is running.",
+    "tls": "For a private certificate authority, point SSL_CERT_FILE at its certificate.",
+}
+
+
+def server_message(error: Any) -> str:
+    """The words in an error, however the server wrapped them."""
+    if isinstance(error, bytes | bytearray):
+        error = error.decode(errors="replace")
+    if isinstance(error, str) and error.lstrip().startswith("{"):
+        try:
+            error = json.loads(error)
+        except (ValueError, RecursionError):
+            return str(error)
+    while isinstance(error, dict) and (inner := error.get("error") or error.get("message") or error.get("detail")):
+        error = error["message"] if isinstance(error.get("message"), str) and error["message"] else inner
+    return error.strip() if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
+
+
+def _refusal(message: str) -> str | None:
+    return next((kind for kind, signs in REFUSALS.items() if any(sign in message.lower() for sign in signs)), None)
+
+
+def http_failure(exchange: Exchange) -> tuple[str, str] | None:
+    """The kind and cause of a failure that the status shows, or that left none."""
+    status = exchange.status
+    if status is None:
+        return (exchange.failure.kind, str(exchange.failure)) if exchange.failure else None
+    if 200 <= status < 300:
+        return None
+    message = server_message(exchange.reader.body)
+    general = "redirect" if status < 400 else "request" if status < 500 else "server"
+    kind = STATUSES.get(status) or (general == "request" and _refusal(message)) or general
+    return kind, f"HTTP {status}: {message}" if message else f"HTTP {status}"
+
+
+def call_failure(exchange: Exchange, reply: Reply) -> tuple[str, str] | None:
+    """The kind and cause of a call's failure, or None if it succeeded."""
+    if failure := http_failure(exchange):
+        return failure
+    if reply.error:
+        message = server_message(reply.error)
+        return _refusal(message) or "stream_error", f"The server reported an error in its reply: {message}"
+    if reply.finish_reason in FAILED_FINISHES:
+        return FAILED_FINISHES[reply.finish_reason], f"The reply ended with the finish reason {reply.finish_reason}"
+    broke = exchange.failure
+    if broke and not reply.done and not (reply.finish_reason and broke.kind == "truncated"):
+        return broke.kind, str(broke)
+    if reply.malformed:
+        return "malformed", f"An event is not a chat completion chunk: {server_message(reply.malformed)}"
+    if reply.last_event is None and reply.body.strip() and not reply.body.lstrip().startswith(b":"):
+        return "malformed", f"The reply is not an event stream: {server_message(reply.body)}"
+    if not reply.token_times and not reply.finish_reason:
+        return "empty", "The reply was empty"
+    if not reply.done and not reply.finish_reason:
+        return "truncated", "The reply was truncated: it has neither a finish reason nor [DONE]"
+    return None
+
+
+def explained(kind: str, cause: str) -> str:
+    """A cause on one line of bounded length, followed by its cure."""
+    cause = " ".join(cause.split())
+    cause = cause[:500] + "…" if len(cause) > 500 else cause.rstrip(".。")
+    return f"{cause}. {CURES.get(kind, '')}".strip()

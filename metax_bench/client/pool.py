@@ -1,0 +1,164 @@
+"""A target's connections: opened when needed, reused when idle, never capped and never retried."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import ssl
+from functools import cached_property
+from time import perf_counter as now
+
+import h11
+import httpx2
+
+from metax_bench.client.connection import Connection
+from metax_bench.client.engine import Engine
+from metax_bench.client.exchange import Exchange, WireError
+from metax_bench.client.poller import READ_SIZE
+from metax_bench.client.targets import Target
+from metax_bench.client.tls import Tls
+from metax_bench.errors import SettingsError
+
+MAX_IDLE_S = 4.0  # many servers hang up after 5 s, and a request that crosses their close would fail
+HEARTBEAT_S = 0.01
+
+
+def _port(url: httpx2.URL) -> int:
+    return url.port or (443 if url.scheme == "https" else 80)
+
+
+class Pool:
+    def __init__(self, engine: Engine, target: Target, timeout_s: float) -> None:
+        self._engine, self._target, self._timeout_s = engine, target, timeout_s
+        self._idle: list[Connection] = []
+        self._in_flight: set[Exchange] = set()
+        self._beating = False
+        self._address: tuple[socket.AddressFamily, tuple[object, ...]] | None = None
+
+    async def carry(self, request: bytes, exchange: Exchange) -> None:
+        """Send a request when its gate opens and wait for the reply. What went wrong is left on the exchange."""
+        exchange.due = await exchange.gate.wait()
+        exchange.queue_s = max(0.0, now() - exchange.due)
+        connection = self._reusable()
+        self._watch_for_stalls(exchange)
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                connection = connection or await self._connect()
+                await connection.send(request, exchange)
+        except WireError as error:
+            exchange.fail(error)
+        except TimeoutError:
+            waiting = "No complete reply" if connection else "No connection"
+            exchange.fail(WireError("timeout", f"{waiting} within {self._timeout_s:g} s"))
+        finally:
+            self._in_flight.discard(exchange)
+            if connection and exchange.complete and connection.open:
+                self._idle.append(connection)
+            elif connection:
+                connection.close()
+        if exchange.complete and exchange.status == 200:
+            exchange.gate.replied()
+
+    async def connect_ahead(self, count: int) -> None:
+        """Have this many connections ready, so that a load can start all at once."""
+
+        async def add() -> None:
+            await self._engine.turn()
+            with contextlib.suppress(WireError, TimeoutError):  # the call that needs it will meet this, and log it
+                self._idle.append(await asyncio.wait_for(self._connect(), self._timeout_s))
+
+        await asyncio.gather(*(add() for _ in range(count - len(self._idle))))
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _reusable(self) -> Connection | None:
+        while self._idle:
+            connection = self._idle.pop()
+            if connection.idle_since and now() - connection.idle_since > MAX_IDLE_S:
+                connection.close()
+            if connection.open:
+                self._engine.poller.read(connection)  # the server may have hung up just now
+            if connection.open:
+                return connection
+        return None
+
+    def _watch_for_stalls(self, exchange: Exchange) -> None:
+        self._in_flight.add(exchange)
+        if not self._beating:
+            self._beat(now())
+
+    def _beat(self, expected: float) -> None:
+        """Charge every call in flight with the time by which this timer is late."""
+        late = now() - expected - 0.001  # timers are rounded up to a millisecond
+        if late > 0.001:
+            for exchange in self._in_flight:
+                exchange.lag_s = max(exchange.lag_s, late)
+        self._beating = bool(self._in_flight)
+        if self._beating:
+            self._engine.loop.call_later(HEARTBEAT_S, self._beat, now() + HEARTBEAT_S)
+
+    @cached_property
+    def _tls_context(self) -> ssl.SSLContext:
+        try:
+            return httpx2.create_ssl_context()
+        except OSError as error:
+            raise SettingsError(f"Cannot load the certificates that SSL_CERT_FILE names: {error.strerror}.") from None
+
+    async def _connect(self) -> Connection:
+        url, proxy = self._target.url, self._target.proxy
+        tls = Tls(self._tls_context, url.raw_host.decode()) if url.scheme == "https" else None
+        peer, began = proxy or url, now()
+        with contextlib.ExitStack() as on_failure:
+            try:
+                sock = on_failure.enter_context(await self._dial(peer))
+                if tls and proxy:
+                    await self._tunnel(sock)
+                if tls:
+                    await tls.handshake(sock)
+            except ssl.SSLError as error:
+                reason = getattr(error, "verify_message", None) or error.reason
+                raise WireError("tls", f"TLS with {url.host} failed: {reason}") from None
+            except OSError as error:
+                reason = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
+                raise WireError("connect", f"Cannot connect to {peer.host}:{_port(peer)}: {reason}") from None
+            on_failure.pop_all()
+        return Connection(self._engine, sock, tls, now() - began)
+
+    async def _dial(self, peer: httpx2.URL) -> socket.socket:
+        """Connect to the address that worked last time, else to the first of the host's that answers."""
+        if self._address:
+            try:
+                return await self._open(*self._address)
+            except OSError:
+                self._address = None
+        found = await self._engine.loop.getaddrinfo(peer.raw_host.decode(), _port(peer), type=socket.SOCK_STREAM)
+        *others, last = [(family, address) for family, _, _, _, address in found]
+        for other in others:
+            with contextlib.suppress(OSError):
+                return await asyncio.wait_for(self._open(*other), self._timeout_s / len(found))
+        return await self._open(*last)
+
+    async def _open(self, family: socket.AddressFamily, address: tuple[object, ...]) -> socket.socket:
+        with contextlib.ExitStack() as on_failure:
+            sock = on_failure.enter_context(socket.socket(family))
+            sock.setblocking(False)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            await self._engine.loop.sock_connect(sock, address)
+            on_failure.pop_all()
+        self._address = family, address
+        return sock
+
+    async def _tunnel(self, sock: socket.socket) -> None:
+        url, loop, http = self._target.url, self._engine.loop, h11.Connection(h11.CLIENT)
+        authority = url.netloc if url.port else url.netloc + b":443"
+        headers = [("Host", authority.decode()), *self._target.proxy_headers.items()]
+        await loop.sock_sendall(sock, http.send(h11.Request(method="CONNECT", target=authority, headers=headers)))
+        try:
+            while (answer := http.next_event()) is h11.NEED_DATA:
+                http.receive_data(await loop.sock_recv(sock, READ_SIZE))
+        except h11.RemoteProtocolError:
+            raise WireError("connect", "The proxy did not answer in HTTP") from None
+        if (status := getattr(answer, "status_code", None)) != 200:
+            raise WireError("connect", f"The proxy refused the tunnel with HTTP {status}")

@@ -1,0 +1,58 @@
+"""What to ask, and how the call is labelled in the evidence."""
+
+import dataclasses
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.encoding import json_sha256
+
+Message = Mapping[str, Any]
+
+
+def new_nonce() -> str:
+    """Random digits: tokenizers cut these into a steady number of tokens, which they do not for hex."""
+    return f"{secrets.randbelow(10**12):012d}"
+
+
+@dataclasses.dataclass(kw_only=True, slots=True)
+class Request:
+    model: str
+    messages: Sequence[Message]
+    parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # max_tokens, tools, temperature, …
+    headers: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    nonce: str | None = None  # goes in front of the first message, so that no cache has seen the prompt
+    item: str | None = None
+    phase: str = "measure"
+    group: str | None = None
+    attempt: int = 1
+    retries: int = 0  # how many more attempts a 429 or 5xx may get
+    case: dict[str, Any] | None = None  # if given, the reply's text is saved with it in replies.jsonl
+    path: str = "/chat/completions"
+
+    def body(self) -> bytes:
+        if not self.messages or not all(isinstance(message, Mapping) for message in self.messages):
+            raise SettingsError('messages must be a list such as [{"role": "user", "content": "你好"}].')
+        parameters = {name: value for name, value in self.parameters.items() if value is not None}
+        if parameters.get("n", 1) != 1 or not parameters.get("stream", True) or parameters.get("model"):
+            raise SettingsError("Every call streams one reply from its own model: leave out n, stream and model.")
+        streaming = {"stream": True, "stream_options": {"include_usage": True}}
+        try:
+            return msgspec.json.encode({"model": self.model, "messages": self._sent(), **streaming, **parameters})
+        except (TypeError, UnicodeError) as error:
+            raise SettingsError(f"The request cannot be written as JSON: {error}.") from None
+
+    def _sent(self) -> Sequence[Message]:
+        if not self.nonce:
+            return self.messages
+        first, *rest = self.messages
+        content = first.get("content") or ""
+        prefix = f"{self.nonce}\n"
+        marked = prefix + content if isinstance(content, str) else [{"type": "text", "text": prefix}, *content]
+        return [{**first, "content": marked}, *rest]
+
+    def prompt_sha256(self) -> str:
+        return json_sha256(self.messages)

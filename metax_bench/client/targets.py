@@ -1,0 +1,205 @@
+"""Where calls go, with which key, and what may be claimed of who answers."""
+
+import base64
+import contextlib
+import dataclasses
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx2
+import msgspec
+
+from metax_bench import __version__, plugins
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.plan import Endpoint
+from metax_bench.evidence.record import Attribution
+from metax_bench.inputs import read_yaml
+from metax_bench.settings import variable
+
+GITEE_HOST = "ai.gitee.com"
+RESERVED_HEADERS = frozenset({"x-failover-enabled", "authorization", "host", "content-length", "transfer-encoding"})
+
+
+@dataclasses.dataclass(kw_only=True, repr=False)
+class Target:
+    """A kind of target is a plug-in: a context manager without arguments that yields one of these."""
+
+    kind: str
+    url: httpx2.URL
+    attribution: Attribution = "declared"
+    key: str | None = None
+    default_model: str | None = None
+    headers: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    proxy: httpx2.URL | None = None
+
+    def __post_init__(self) -> None:
+        if self.key and not re.fullmatch(r"[!-~]+", self.key):
+            raise SettingsError("The key holds a space or a character that is not ASCII. Copy it again.")
+        self.headers = checked_headers(self.headers)
+
+    def __repr__(self) -> str:
+        return f"Target({self.kind}, {self.base_url})"
+
+    @cached_property
+    def base_url(self) -> str:
+        return public_url(self.url)
+
+    @cached_property
+    def proxy_url(self) -> str | None:
+        return public_url(self.proxy) if self.proxy else None
+
+    @property
+    def service(self) -> str:
+        """Its name in the price table."""
+        return "sim" if self.attribution == "simulated" else self.url.host
+
+    @property
+    def forwarded(self) -> bool:
+        """Whether a proxy reads each request, instead of passing TLS through."""
+        return self.proxy is not None and self.url.scheme == "http"
+
+    @property
+    def proxy_headers(self) -> dict[str, str]:
+        return {"Proxy-Authorization": f"Basic {_basic(self.proxy)}"} if self.proxy and self.proxy.userinfo else {}
+
+    @cached_property
+    def request_headers(self) -> dict[str, str]:
+        headers = {
+            "content-type": "application/json",
+            "accept-encoding": "identity",  # a compressor would hold tokens back
+            "user-agent": f"metax-bench/{__version__}",
+            **self.headers,
+            **(self.proxy_headers if self.forwarded else {}),
+        }
+        if self.key or self.url.userinfo:
+            headers["Authorization"] = f"Bearer {self.key}" if self.key else f"Basic {_basic(self.url)}"
+        if self.url.host == GITEE_HOST:
+            headers["X-Failover-Enabled"] = "false"
+        return headers
+
+    def published(self) -> Endpoint:
+        keyed = bool(self.key or self.url.userinfo or self.url.query or self.headers)
+        return Endpoint(
+            kind=self.kind, url=self.base_url, attribution=self.attribution, keyed=keyed, proxy=self.proxy_url
+        )
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        found = [self.key or "", *self.headers.values(), *self.url.params.values()]
+        for url in (self.url, self.proxy):
+            if url and url.userinfo:
+                found += [url.password or url.username, _basic(url)]
+        return spellings(found)
+
+
+def spellings(secrets: list[str]) -> list[str]:
+    """The forms in which a server may echo secrets, longest first."""
+    forms = {form for text in secrets for form in (text, quote(text, safe=""), json.dumps(text)[1:-1]) if text}
+    return sorted(forms | {form.replace("/", r"\/") for form in forms}, key=len, reverse=True)
+
+
+def redact(text: str, secrets: list[str], shortest: int = 4) -> str:
+    """Text without the secrets. Those under `shortest` characters are left, as they would match ordinary words."""
+    for secret in secrets:
+        if len(secret) >= shortest:
+            text = text.replace(secret, "[redacted]")
+    return text
+
+
+def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if name.lower() in RESERVED_HEADERS:
+            raise SettingsError(f"The header {name} is set by metax-bench and cannot be overridden. Leave it out.")
+        if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", value):
+            raise SettingsError(f"The header {name!r} holds a character that HTTP does not allow.")
+    return {name.lower(): value.strip() for name, value in headers.items()}
+
+
+def _basic(url: httpx2.URL) -> str:
+    return base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
+
+
+def public_url(url: httpx2.URL) -> str:
+    """A URL without its password and query."""
+    return str(url.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
+
+
+def parse_url(text: str, what: str, schemes: tuple[str, ...] = ("http", "https")) -> httpx2.URL:
+    with contextlib.suppress(httpx2.InvalidURL, UnicodeError):
+        url = httpx2.URL(text.strip())
+        if url.scheme in schemes and url.raw_host.decode().encode("idna") and 0 < (url.port or 1) < 65536:
+            return url.copy_with(path=url.path.rstrip("/").removesuffix("/chat/completions"))
+    raise SettingsError(f"{what} is not a valid address. Write it like {schemes[0]}://host:8000.")
+
+
+@contextlib.contextmanager
+def gitee() -> Iterator[Target]:
+    """Gitee.AI, pinned to its own host, with failover off."""
+    url = parse_url(variable("GITEE_AI_BASE_URL", f"https://{GITEE_HOST}/v1"), "GITEE_AI_BASE_URL")
+    if url.scheme != "https" or url.host != GITEE_HOST or url.userinfo:
+        raise SettingsError(
+            f"GITEE_AI_BASE_URL is {public_url(url)}, but the gitee target goes only to https://{GITEE_HOST}. "
+            "For another server, pass its URL as the target."
+        )
+    if not (token := variable("GITEE_AI_TOKEN")):
+        raise SettingsError(
+            "GITEE_AI_TOKEN is not set. Put your Gitee.AI access token in the environment or in .env, "
+            "or try the simulator with the target sim."
+        )
+    model = variable("METAX_DEFAULT_MODEL", "DeepSeek-V3.2")
+    yield Target(kind="gitee", url=url, attribution="pinned", key=token, default_model=model)
+
+
+class _Described(msgspec.Struct, forbid_unknown_fields=True):
+    endpoint: str
+    model: str | None = None
+    credentials_ref: str | None = None
+
+
+class _TargetFile(msgspec.Struct):
+    target: _Described
+
+
+def _from_file(path: Path) -> tuple[Target, str | None]:
+    described = read_yaml(path, _TargetFile).target
+    reference = described.credentials_ref
+    if reference and not reference.startswith("env:"):
+        raise SettingsError(f"In {path}, credentials_ref must name a variable, as env:NAME, and never hold the key.")
+    url = parse_url(described.endpoint, f"The endpoint in {path}")
+    return Target(kind="url", url=url, default_model=described.model or None), reference and reference[4:].strip()
+
+
+def _key_in(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or not (key := variable(name)):
+        # What is not plainly a variable's name may be the key itself, given by mistake.
+        which = name if re.fullmatch(r"[A-Z]+(_[A-Z0-9]+)*", name) and len(name) < 32 else "that was named"
+        raise SettingsError(f"The variable {which} for the key is not set. Set it in the environment or in .env.")
+    return key
+
+
+@contextlib.contextmanager
+def open_target(
+    name: str, api_key_env: str | None = None, proxy: str | None = None, headers: Mapping[str, str] | None = None
+) -> Iterator[Target]:
+    """The target that a kind's name, a base URL or a YAML file describes."""
+    with contextlib.ExitStack() as stack:
+        if name in plugins.installed("targets"):
+            target: Target = stack.enter_context(plugins.load("targets", name)())
+        elif "://" in name:
+            target = Target(kind="url", url=parse_url(name, "The target"))
+        elif name.lower().endswith((".yaml", ".yml")) or Path(name).is_file():
+            target, named = _from_file(Path(name))
+            api_key_env = api_key_env or named
+        else:
+            kinds = ", ".join(sorted(plugins.installed("targets")))
+            raise SettingsError(f"The target must be one of {kinds}, a URL like http://host:8000/v1, or a YAML file.")
+        yield dataclasses.replace(
+            target,
+            key=_key_in(api_key_env) if api_key_env else target.key,
+            proxy=parse_url(proxy, "--proxy", ("http",)) if proxy else None,
+            headers={**target.headers, **(headers or {})},
+        )

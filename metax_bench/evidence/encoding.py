@@ -1,0 +1,59 @@
+"""The digests, times and JSON that every evidence file shares."""
+
+import hashlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from metax_bench.errors import EvidenceError
+
+T = TypeVar("T")
+
+SCHEMA = 1
+
+
+def sha256(data: bytes | str) -> str:
+    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def json_sha256(value: object) -> str:
+    """The digest of a value as compact UTF-8 JSON with sorted keys."""
+    return sha256(msgspec.json.encode(value, order="sorted"))
+
+
+def timestamp(epoch_s: float | None = None) -> str:
+    moment = datetime.now(UTC) if epoch_s is None else datetime.fromtimestamp(epoch_s, UTC)
+    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def pretty_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """Write all of a file or none of it."""
+    draft = path.with_name(path.name + ".part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError as error:
+        if draft.is_file():
+            draft.unlink()
+        raise EvidenceError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def read_json(path: Path, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except OSError as error:
+        raise EvidenceError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise EvidenceError(f"{path} is damaged: {error}.") from None

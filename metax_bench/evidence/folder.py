@@ -1,0 +1,145 @@
+"""A run's folder: the names of its files, and how it comes to be."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from metax_bench.errors import EvidenceError, SettingsError
+from metax_bench.evidence.encoding import SCHEMA, file_sha256, pretty_json, read_json, timestamp, write_file
+from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.summary import Summary
+from metax_bench.settings import project_root, shown
+
+T = TypeVar("T")
+
+KILLED = "The process ended before the run did."
+
+
+class Outcome(msgspec.Struct):
+    """How measuring ended. `stopped` says why, if it was cut short."""
+
+    stopped: str | None = None
+
+
+class Parent(msgspec.Struct):
+    """The sealed run whose evidence a folder analyses again."""
+
+    seal_sha256: str
+
+
+class RunFolder:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path).absolute()
+        self.plan_file = self.path / "plan.json"
+        self.calls_file = self.path / "calls.jsonl"
+        self.replies_file = self.path / "replies.jsonl"
+        self.operations_file = self.path / "operations.jsonl"
+        self.observations_dir = self.path / "observations"
+        self.parquet_file = self.path / "calls.parquet"
+        self.items_file = self.path / "items.jsonl"
+        self.summary_file = self.path / "summary.json"
+        self.markdown_file = self.path / "report.md"
+        self.html_file = self.path / "report.html"
+        self.figures_dir = self.path / "figures"
+        self.extra_dir = self.path / "extra"
+        self.seal_file = self.path / "seal.json"
+        self.signature_file = self.path / "seal.json.sig"
+
+    def __str__(self) -> str:
+        return shown(self.path)
+
+    @classmethod
+    def open(cls, path: Path | str) -> "RunFolder":
+        folder = cls(path)
+        if not folder.plan_file.is_file():
+            raise SettingsError(f"{path} is not a run's folder: it has no plan.json.")
+        return folder
+
+    @classmethod
+    def create(cls, plan: Plan, out: Path | str | None = None) -> "RunFolder":
+        """A new folder that holds the plan. An earlier run is never overwritten."""
+        folder = cls._claim(plan, out)
+        write_file(folder.plan_file, pretty_json(plan))
+        return folder
+
+    @classmethod
+    def _claim(cls, plan: Plan, out: Path | str | None) -> "RunFolder":
+        moment = timestamp()[:19].replace("-", "").replace(":", "").replace("T", "-")
+        folder = cls(out or project_root() / "reports" / f"{plan.provenance.suite}-{moment}-{os.urandom(2).hex()}")
+        try:
+            folder.path.mkdir(parents=True, exist_ok=True)
+            if any(folder.path.iterdir()):
+                raise SettingsError(f"{folder} is not empty, and no run is ever overwritten. Name a new folder.")
+            folder.calls_file.touch(exist_ok=False)  # of two runs that want this folder, one fails here
+        except OSError as error:
+            raise SettingsError(f"Cannot make the folder {folder}: {error.strerror}. Name another.") from None
+        write_file(folder.path / ".gitattributes", b"* -text\n")  # or git on Windows would change the line ends
+        return folder
+
+    def copy_evidence(self, out: Path | str | None = None) -> "RunFolder":
+        """A new folder with this run's plan and evidence, and nothing that was derived from them."""
+        if out and Path(out).resolve().is_relative_to(self.path.resolve()):
+            raise SettingsError(f"{out} lies inside the run's own folder. Name a folder outside it.")
+        copy = self._claim(self.plan, out)
+        for path in (self.plan_file, self.calls_file, self.replies_file, self.operations_file, *self._observed()):
+            if path.is_file():
+                target = copy.path / path.relative_to(self.path)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, target)
+        if self.sealed:
+            copy.observe("parent", Parent(file_sha256(self.seal_file)))
+        return copy
+
+    def _observed(self) -> list[Path]:
+        return sorted(self.observations_dir.rglob("*"))
+
+    @cached_property
+    def plan(self) -> Plan:
+        plan = read_json(self.plan_file, Plan)
+        if plan.schema > SCHEMA:
+            raise EvidenceError(f"{self} has format version {plan.schema}. Upgrade metax-bench to read it.")
+        return plan
+
+    @property
+    def summary(self) -> Summary:
+        return read_json(self.summary_file, Summary)
+
+    @property
+    def sealed(self) -> bool:
+        return self.seal_file.exists()
+
+    def check_open(self) -> None:
+        if self.sealed:
+            raise SettingsError(f"{self} is finished and sealed, so it never changes. Use a new folder.")
+
+    def figure_file(self, name: str) -> Path:
+        return self.figures_dir / f"{name}.png"
+
+    def observe(self, name: str, value: object) -> None:
+        """Save something seen while measuring that is not a call."""
+        write_file(self.observations_dir / f"{name}.json", pretty_json(value))
+
+    def observation(self, name: str, shape: type[T]) -> T | None:
+        path = self.observations_dir / f"{name}.json"
+        return read_json(path, shape) if path.is_file() else None
+
+
+def whole_lines(path: Path) -> Iterator[bytes]:
+    """The lines of one of a folder's JSONL files, without their newlines and without a torn last line."""
+    if path.is_file():
+        with path.open("rb") as file:
+            yield from (line[:-1] for line in file if line.endswith(b"\n"))
+
+
+def read_lines(path: Path, shape: type[T]) -> Iterator[T]:
+    decode = msgspec.json.Decoder(shape).decode
+    for number, line in enumerate(whole_lines(path), start=1):
+        try:
+            yield decode(line)
+        except (ValueError, RecursionError) as error:
+            raise EvidenceError(f"{shown(path)}, line {number} is damaged: {error}.") from None

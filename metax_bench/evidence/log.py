@@ -1,0 +1,129 @@
+"""Writing evidence: the daily log that processes share, and a run's own chained files."""
+
+import os
+import threading
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+from filelock import FileLock
+
+from metax_bench.errors import EvidenceError, SettingsError
+from metax_bench.evidence.encoding import file_sha256, sha256
+from metax_bench.evidence.folder import RunFolder, whole_lines
+from metax_bench.evidence.record import Operation, Record, SavedReply
+from metax_bench.settings import shown
+
+
+class Writer(Protocol):
+    def write(self, record: Record, reply: SavedReply | None = None) -> None:
+        """Make a call's evidence durable, or raise EvidenceError."""
+
+
+def _append(path: Path, line: bytes) -> None:
+    """Add one whole line, or leave the file as it was."""
+    with path.open("a+b", buffering=0) as file:
+        size = file.tell()
+        if size:
+            file.seek(size - 1)
+            if file.read(1) != b"\n":  # another process died in the middle of its line
+                line = b"\n" + line
+        try:
+            rest = line + b"\n"
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError:
+            file.truncate(size)
+            raise
+
+
+def _cannot_write(where: Path, error: OSError) -> str:
+    return f"Cannot write evidence in {shown(where)}: {error.strerror}. Free some space, or choose another folder."
+
+
+class DailyLog:
+    """`metax-YYYYMMDD.jsonl`, which any number of processes may append to."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self._lock = FileLock(self.folder / ".lock")
+
+    @property
+    def path(self) -> Path:
+        return self.folder / f"metax-{datetime.now(UTC):%Y%m%d}.jsonl"
+
+    def check(self) -> None:
+        """Find out before a call, not after it, that it could not be logged."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with self._lock:
+                self.path.open("ab").close()
+        except OSError as error:
+            raise SettingsError(_cannot_write(self.folder, error) + " METAX_LOG_DIR names it.") from None
+
+    def write(self, record: Record, reply: SavedReply | None = None) -> None:
+        self.append(msgspec.json.encode(record))
+
+    def append(self, line: bytes) -> None:
+        try:
+            with self._lock.acquire(poll_interval=0.001):
+                _append(self.path, line)
+        except OSError as error:
+            raise EvidenceError(_cannot_write(self.folder, error)) from None
+
+
+def chain_end(path: Path, plan_file: Path) -> tuple[int, str]:
+    """How many lines a chained file has, and the hash that the next must name."""
+    count, last = 0, None
+    for line in whole_lines(path):
+        count, last = count + 1, line
+    return count, file_sha256(plan_file) if last is None else sha256(last)
+
+
+class _Chain:
+    def __init__(self, path: Path, folder: RunFolder) -> None:
+        self.path, self._run_id = path, folder.plan.run_id
+        self._seq, self._prev = chain_end(path, folder.plan_file)
+
+    def link(self, entry: Record | Operation) -> bytes:
+        entry.run_id, entry.seq, entry.prev = self._run_id, self._seq, self._prev
+        line = msgspec.json.encode(entry)
+        self._seq, self._prev = self._seq + 1, sha256(line)
+        return line
+
+
+class RunWriter:
+    """A run's one writer. It carries on from whatever the folder already holds."""
+
+    def __init__(self, folder: RunFolder, log: DailyLog) -> None:
+        self._folder, self._log, self._lock = folder, log, threading.Lock()
+        self._benchmark = folder.plan.fingerprints()["benchmark"][:16]
+        self._fault: OSError | None = None
+        for path in (folder.calls_file, folder.operations_file, folder.replies_file):
+            if path.is_file():
+                os.truncate(path, sum(len(line) + 1 for line in whole_lines(path)))
+        self._calls, self._operations = _Chain(folder.calls_file, folder), _Chain(folder.operations_file, folder)
+
+    def write(self, record: Record, reply: SavedReply | None = None) -> None:
+        with self._lock:
+            record.benchmark = self._benchmark
+            line = self._calls.link(record)
+            try:
+                if reply:
+                    self._save(self._folder.replies_file, msgspec.json.encode(reply))
+                self._save(self._calls.path, line)
+            finally:
+                self._log.append(line)  # it may be on another disk, which still has room
+
+    def write_operation(self, operation: Operation) -> None:
+        with self._lock:
+            self._save(self._operations.path, self._operations.link(operation))
+
+    def _save(self, path: Path, line: bytes) -> None:
+        if not self._fault:  # after one line is lost, a later one would break the chain
+            try:
+                return _append(path, line)
+            except OSError as error:
+                self._fault = error
+        raise EvidenceError(_cannot_write(self._folder.path, self._fault))

@@ -1,0 +1,107 @@
+"""One line of evidence: a call, or an operation that is not a call. Not observed is None, never 0."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from metax_bench.evidence.encoding import SCHEMA
+
+Attribution = Literal["pinned", "declared", "simulated", "unknown"]
+
+# These end a call for reasons that say nothing of the work, so resuming makes the call again.
+RUN_ENDING = frozenset({"auth", "trial_spent", "no_access", "no_package", "no_credit"})
+MODEL_ENDING = frozenset({"not_entitled", "unknown_model"})
+UNFINISHED = RUN_ENDING | MODEL_ENDING | {"cancelled"}
+RETRYABLE = frozenset({"rate_limit", "server"})
+
+
+class Record(msgspec.Struct, kw_only=True, gc=False):
+    """One call. The order of the fields is part of the format."""
+
+    id: str
+    timestamp: str
+    model: str
+    endpoint: str
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_tokens: int | None = None
+    ttft_ms: float | None = None
+    total_ms: float | None = None
+    http_status: int | None = None
+    ok: bool
+    error: str | None = None
+
+    schema: int = SCHEMA
+    run_id: str | None = None
+    seq: int | None = None
+    prev: str | None = None
+    attribution: Attribution = "unknown"
+    item: str | None = None
+    attempt: int = 1
+    phase: str = "measure"
+    connect_ms: float | None = None
+    queue_ms: float | None = None
+
+    group: str | None = None
+    settled: bool = True  # false while the item is owed another attempt
+    benchmark: str | None = None
+    worker: int | None = None
+    lag_ms: float | None = None
+    first_answer_ms: float | None = None
+    last_token_ms: float | None = None
+    chunks: int | None = None
+    finish_reason: str | None = None
+    error_kind: str | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    reported_model: str | None = None
+    response_id: str | None = None
+    trace_id: str | None = None
+    system_fingerprint: str | None = None
+    reported_cost: str | None = None
+    tls_cert_sha256: str | None = None
+    proxy: str | None = None
+    prompt_sha256: str | None = None
+    nonce_sha256: str | None = None
+    reply_sha256: str | None = None
+    usage: dict[str, Any] | None = None
+    server_timings: dict[str, Any] | None = None
+    chunk_gaps_us: list[int] | None = None
+
+    def to_json(self) -> str:
+        """The line as it stands in the log."""
+        return msgspec.json.encode(self).decode()
+
+
+class Operation(msgspec.Struct, kw_only=True):
+    """Work that is not an LLM call, such as an SQL query. `model` names the system that did it."""
+
+    id: str
+    timestamp: str
+    model: str
+    total_ms: float | None = None
+    ok: bool
+    error: str | None = None
+    error_kind: str | None = None
+
+    schema: int = SCHEMA
+    run_id: str | None = None
+    seq: int | None = None
+    prev: str | None = None
+    item: str | None = None
+    attempt: int = 1
+    phase: str = "measure"
+    group: str | None = None
+    settled: bool = True
+    detail: dict[str, Any] = {}
+
+
+class SavedReply(msgspec.Struct, kw_only=True):
+    """A line of `replies.jsonl`. `id` is its call's; `case` holds what scoring needs, such as the expected answer."""
+
+    id: str
+    content: str
+    reasoning: str = ""
+    tool_calls: list[dict[str, Any]] = []
+    case: dict[str, Any] = {}

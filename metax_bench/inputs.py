@@ -1,0 +1,50 @@
+"""Reading the files that users bring, with errors that name the file and the cause."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+
+from metax_bench.errors import SettingsError
+
+T = TypeVar("T")
+
+MAX_FILE_BYTES = 1 << 30
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise SettingsError(f"{path} is larger than the limit of 1 GiB. Split it.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise SettingsError(f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").') from None
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every scalar as text, so that a model called 3.10 keeps its name, and refuses a repeated key."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path, shape: type[T]) -> T:
+    """A YAML (or JSON) file as the given type. Errors never quote the file, which may hold a secret."""
+    try:
+        return msgspec.convert(yaml.load(read_text(path), _TextLoader), shape, strict=False)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise SettingsError(f"{path}{line} is not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise SettingsError(f"{path} is not valid YAML: it holds control characters or nests too deeply.") from None
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"{path} does not have the expected form: {error}.") from None

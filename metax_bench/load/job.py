@@ -1,0 +1,165 @@
+"""A run while it measures: what a suite uses to make its calls, and the rules that stop them."""
+
+import asyncio
+import dataclasses
+import threading
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from metax_bench.client.engine import engine
+from metax_bench.client.exchange import Gate
+from metax_bench.client.reply import Reply
+from metax_bench.client.request import Request
+from metax_bench.client.result import ChatResult
+from metax_bench.errors import EvidenceError
+from metax_bench.evidence.folder import RunFolder, read_lines
+from metax_bench.evidence.log import RunWriter
+from metax_bench.evidence.record import MODEL_ENDING, RETRYABLE, RUN_ENDING, Operation, Record, SavedReply
+from metax_bench.load.budget import Budget
+
+if TYPE_CHECKING:
+    from metax_bench.client.chat import MetaXClient
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]  # items done, items planned
+
+LONGEST_BACKOFF_S = 60.0
+
+
+class _NotSentError(Exception):
+    """The run stopped while this call waited for its turn."""
+
+
+class Job:
+    def __init__(
+        self,
+        folder: RunFolder,
+        writer: RunWriter,
+        client: "MetaXClient | None" = None,
+        progress: Progress | None = None,
+        cancel: threading.Event | None = None,
+        budget: float | None = None,
+    ) -> None:
+        self.folder, self.plan = folder, folder.plan
+        self._writer, self._client, self._progress, self._cancel = writer, client, progress, cancel
+        self.stopped: str | None = None  # why no further call is made
+        self.refused: dict[str, str] = {}  # models that get no further call, and why
+        self.budget = None if budget is None else Budget(self.plan, budget)
+        self.done = 0
+        self._size = sum(block.count for block in self.plan.work)
+        self._earlier: dict[tuple[str, str, str | None, str | None], int | None] = {}
+        for path, shape in ((folder.calls_file, Record), (folder.operations_file, Operation)):
+            for entry in read_lines(path, shape):
+                assert isinstance(entry, Record | Operation)
+                key = entry.model, entry.phase, entry.group, entry.item
+                self._earlier[key] = None if entry.settled else entry.attempt + 1
+                self._count(entry)
+
+    @property
+    def client(self) -> "MetaXClient":
+        assert self._client, "this suite said that it needs no target"
+        return self._client
+
+    def stop(self, reason: str) -> None:
+        """Send nothing more, and let the calls in flight finish. The reason is published."""
+        self.stopped = self.stopped or reason
+
+    def next_attempt(
+        self, model: str, item: str | None, phase: str = "measure", group: str | None = None
+    ) -> int | None:
+        """The number of the attempt that an item is owed; None if it was settled before this run resumed."""
+        return self._earlier.get((model, phase, group, item), 1)
+
+    def tick(self) -> None:
+        """Show progress, and raise KeyboardInterrupt if the run was cancelled. Call it from the suite's own thread."""
+        if self._progress:
+            self._progress(self.done, self._size)
+        if self._cancel and self._cancel.is_set():
+            raise KeyboardInterrupt
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine of calls to its end."""
+        return engine().run(work, self.tick)
+
+    async def call(
+        self,
+        request: Request,
+        gate: Callable[[], Gate] = Gate,
+        reply: Callable[[], Reply] = Reply,
+        client: "MetaXClient | None" = None,
+    ) -> ChatResult | None:
+        """Make a planned call, with the retries that it allows. None means that it was not owed, or not sent."""
+        attempt = self.next_attempt(request.model, request.item, request.phase, request.group)
+        if attempt is None:
+            return None
+        request.attempt = attempt
+        while not self.stopped and request.model not in self.refused:
+            try:
+                result = await (client or self.client).call(request, self, _Admission(self, request, gate()), reply())
+            except _NotSentError:
+                return None
+            except EvidenceError:
+                if not self.stopped:
+                    raise
+                return None
+            if result.record.settled or result.record.error_kind not in RETRYABLE:
+                return result
+            backoff = 0.5 * 2 ** (request.attempt - attempt) if result.retry_after_s is None else result.retry_after_s
+            if backoff > LONGEST_BACKOFF_S:
+                self.stop(f"The server asked for a pause of {backoff:.0f} s.")
+            else:
+                await asyncio.sleep(backoff)
+            request = dataclasses.replace(request, attempt=request.attempt + 1, retries=request.retries - 1)
+        return None
+
+    def write(self, record: Record, reply: SavedReply | None = None) -> None:
+        """Log a finished call, and stop the run if its failure would only be repeated."""
+        try:
+            self._writer.write(record, reply)
+        except EvidenceError:
+            self.stop("The evidence could not be written. Free some space on the disk.")
+            raise
+        self._count(record)
+        if record.error_kind in RUN_ENDING:
+            self.stop(record.error or record.error_kind)
+        elif record.error_kind in MODEL_ENDING:
+            self.refused[record.model] = f"{record.model}: {record.error}"
+
+    def write_operation(self, operation: Operation) -> None:
+        self._writer.write_operation(operation)
+        self._count(operation)
+
+    def _count(self, entry: Record | Operation) -> None:
+        self.done += entry.settled
+        if self.budget and isinstance(entry, Record):
+            self.budget.charge(entry)
+
+
+class _Admission(Gate):
+    """The last check before a request leaves: is the run still going, and can it pay?"""
+
+    def __init__(self, job: Job, request: Request, gate: Gate) -> None:
+        self._job, self._request, self._gate = job, request, gate
+        self._most = job.budget.most(request) if job.budget else 0.0
+
+    async def wait(self) -> float:
+        due, job, budget = await self._gate.wait(), self._job, self._job.budget
+        while budget and not job.stopped and not budget.affords(self._most):
+            if budget.affords(self._most, beside_others=False):
+                await asyncio.sleep(0.01)  # the calls in flight may cost less than was set aside
+            else:
+                job.stop(f"The next call could have passed the budget of {budget.limit:g}.")
+        if job.stopped or self._request.model in job.refused:
+            self._gate.leave()
+            raise _NotSentError
+        if budget:
+            budget.reserve(self._most)
+        return due
+
+    def replied(self) -> None:
+        self._gate.replied()
+
+    def leave(self) -> None:
+        if self._job.budget:
+            self._job.budget.reserve(-self._most)
+        self._gate.leave()

@@ -1,0 +1,46 @@
+"""Small services for notebooks: their parameters, and their default target."""
+
+import ast
+import difflib
+from collections.abc import Sequence
+
+import yaml
+
+from metax_bench.errors import SettingsError
+from metax_bench.settings import variable
+
+INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
+
+
+def _assigned(cell: str) -> list[str]:
+    nodes = ast.walk(ast.parse(cell))
+    return [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+
+
+def check_parameters(cells: Sequence[str]) -> None:
+    """Stop at a misspelt parameter, of which papermill only warns. `cells` is IPython's `In`."""
+    if len(cells) > 2 and cells[-2].startswith(INJECTED):
+        known = _assigned(cells[-3])
+        for name in _assigned(cells[-2]):
+            if name not in known:
+                nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)
+                raise SettingsError(f"There is no parameter {name!r}. The nearest is {nearest[0]!r}.")
+
+
+def as_list(value: object) -> list[str]:
+    """A list parameter, also where `papermill -p` passed it as the text "a,b" or "[a, b]"."""
+    if not isinstance(value, list | tuple):
+        text = "" if value is None else str(value).strip()
+        try:
+            value = yaml.load(text, yaml.BaseLoader) if text.startswith("[") else text.split(",")
+        except yaml.YAMLError:
+            raise SettingsError(f"{text!r} is not a list. Write it as a,b or as [a, b].") from None
+    assert isinstance(value, list | tuple)
+    return [text for item in value if (text := str(item).strip())]
+
+
+def auto_target(target: str = "auto") -> str:
+    """For "auto": METAX_TARGET if it is set, else Gitee.AI if there is a token, else the simulator."""
+    if target != "auto":
+        return target
+    return variable("METAX_TARGET") or ("gitee" if variable("GITEE_AI_TOKEN") else "sim")

@@ -1,0 +1,1 @@
+"""A summary as a document, and that document as Markdown, HTML and console output."""

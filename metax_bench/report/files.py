@@ -1,0 +1,45 @@
+"""Writing a run's report into its folder."""
+
+import dataclasses
+import os
+from pathlib import Path
+
+from metax_bench.evidence.encoding import write_file
+from metax_bench.evidence.folder import RunFolder
+from metax_bench.evidence.summary import Summary
+from metax_bench.report.compose import compose
+from metax_bench.report.document import Document
+from metax_bench.report.html import to_html
+from metax_bench.report.markdown import to_markdown
+
+
+def document_of(folder: RunFolder, summary: Summary) -> Document:
+    return compose(folder.plan, summary, [path.stem for path in folder.figures_dir.glob("*.png")])
+
+
+def report_files(folder: RunFolder, summary: Summary) -> dict[str, bytes]:
+    """The pages that follow from a summary and the folder's figures, by name."""
+    document = document_of(folder, summary)
+    return {
+        folder.markdown_file.name: to_markdown(document).encode(),
+        folder.html_file.name: to_html(document, folder.figures_dir).encode(),
+    }
+
+
+def opening_markdown(folder: RunFolder, summary: Summary) -> str:
+    """The report's result and doubts, for showing in a notebook or a chat."""
+    document = compose(folder.plan, summary)
+    return to_markdown(dataclasses.replace(document, sections=document.sections[:2]))
+
+
+def write_files(folder: RunFolder, files: dict[str, bytes]) -> None:
+    folder.check_open()
+    for name, content in files.items():
+        write_file(folder.path / name, content)
+
+
+def write_markdown_copy(folder: RunFolder, summary: Summary, path: Path) -> None:
+    """The report somewhere else, with figure links that work from there."""
+    same_drive = path.resolve().drive == folder.path.resolve().drive
+    way = os.path.relpath(folder.figures_dir.resolve(), path.resolve().parent) if same_drive else folder.figures_dir
+    write_file(path, to_markdown(document_of(folder, summary), Path(way).as_posix()).encode())

@@ -1,0 +1,46 @@
+"""A document as Markdown."""
+
+import re
+from urllib.parse import quote
+
+from metax_bench.report.document import Bullets, Command, Document, Notice, Paragraph, Part, Picture, Table
+from metax_bench.text import one_line
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])")
+_LIST_START = re.compile(r"^(\d*)((?<=\d)[.)](?=\s|$)|(?<!\d)[-+=](?=[\s=-]|$))")
+
+
+def escape(text: str) -> str:
+    """Text that stays text, in a paragraph or a table's cell."""
+    return _LIST_START.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text)))
+
+
+def _row(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def part_markdown(part: Part, figures: str = "figures") -> str:
+    match part:
+        case Paragraph(text):
+            return escape(text)
+        case Notice(text):
+            return f"> **{escape(text)}**"
+        case Bullets(items):
+            return "\n".join(f"- {escape(item)}" for item in items)
+        case Picture(name, caption):
+            return f"![{escape(name)}]({quote(f'{figures}/{name}.png')})\n\n{escape(caption)}"
+        case Command(text):
+            return f"```sh\n{text}\n```"
+        case Table(caption, header, rows, labels, note):
+            rule = ["---" if column < labels else "---:" for column in range(len(header))]
+            head, *body = ([escape(cell) for cell in row] for row in (header, *rows))
+            grid = "\n".join(map(_row, (head, rule, *body)))
+            return "\n\n".join(filter(None, (f"**{escape(caption)}**", grid, escape(note))))
+
+
+def to_markdown(document: Document, figures: str = "figures") -> str:
+    """`figures` is the way from the Markdown file to the folder of PNGs."""
+    blocks = [f"# {escape(document.title)}", *(part_markdown(part, figures) for part in document.lead)]
+    for section in document.sections:
+        blocks += [f"## {escape(section.title)}", *(part_markdown(part, figures) for part in section.parts)]
+    return "\n\n".join(blocks) + "\n"

@@ -1,0 +1,1 @@
+"""An OpenAI-compatible endpoint with made-up models and known timings."""

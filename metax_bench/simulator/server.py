@@ -1,0 +1,74 @@
+"""The simulator's routes, and serving them on loopback."""
+
+import asyncio
+import contextlib
+import os
+import socket
+
+import msgspec
+from aiohttp import web
+
+from metax_bench.errors import SettingsError
+from metax_bench.load.limits import allow_streams
+from metax_bench.simulator.backend import Backend
+from metax_bench.simulator.chat import ChatCompletions
+from metax_bench.simulator.replies import Script
+from metax_bench.simulator.settings import MODELS, SimSettings
+from metax_bench.simulator.wire import BACKEND, error_body, json_response
+
+MAX_STREAMS = 8192
+MAX_REQUEST_BYTES = 64 << 20
+
+
+async def _models(_: web.Request) -> web.Response:
+    listed = [{"id": name, "object": "model", "created": 0, "owned_by": "simulator"} for name in MODELS]
+    return json_response({"object": "list", "data": listed})
+
+
+async def _truth(request: web.Request) -> web.Response:
+    return json_response(list(request.app[BACKEND].truths))
+
+
+async def _script(request: web.Request) -> web.Response:
+    try:
+        request.app[BACKEND].scripts.extend(msgspec.json.decode(await request.read(), type=list[Script]))
+    except ValueError as error:
+        return json_response(error_body(f"Bad script: {error}"), 400)
+    return json_response({"queued": len(request.app[BACKEND].scripts)})
+
+
+async def _mark(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers["X-MetaX-Simulated"] = "true"  # so that a run which reaches us by URL is marked too
+
+
+def application(settings: SimSettings) -> web.Application:
+    app = web.Application(client_max_size=MAX_REQUEST_BYTES)
+    app[BACKEND] = Backend(settings)
+    app.on_response_prepare.append(_mark)
+    app.router.add_post("/v1/chat/completions", ChatCompletions.answer)
+    app.router.add_get("/v1/models", _models)
+    app.router.add_get("/truth", _truth)
+    app.router.add_post("/script", _script)
+    return app
+
+
+def serve(settings: SimSettings) -> None:
+    """Print the base URL, then answer until interrupted."""
+    with contextlib.suppress(SettingsError):
+        allow_streams(MAX_STREAMS)
+    try:
+        listener = socket.create_server(("127.0.0.1", settings.port), backlog=MAX_STREAMS)
+    except (OSError, OverflowError) as error:
+        cause = os.strerror(error.errno or 0) if isinstance(error, OSError) else "No such port"
+        raise SettingsError(f"Cannot listen on port {settings.port}: {cause}. Choose another --port.") from None
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", flush=True)
+    web.run_app(
+        application(settings),
+        sock=listener,
+        backlog=MAX_STREAMS,
+        print=None,
+        access_log=None,
+        handler_cancellation=True,
+        shutdown_timeout=0.1,
+        loop=asyncio.new_event_loop(),
+    )

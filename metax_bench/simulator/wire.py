@@ -1,0 +1,96 @@
+"""Answering a call over HTTP, faults included. A dialect says only how its events are spelt."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from metax_bench.simulator.backend import Backend, Piece, Turn
+from metax_bench.simulator.replies import Ask
+from metax_bench.simulator.settings import MODELS
+
+BACKEND = web.AppKey("backend", Backend)
+STALL_S = 3600
+
+
+def json_response(value: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), status=status, content_type="application/json")
+
+
+def error_body(message: str) -> dict[str, Any]:
+    return {"error": {"message": message, "type": "simulated_error"}}
+
+
+def event(data: object, name: str = "") -> bytes:
+    return (f"event: {name}\n".encode() if name else b"") + b"data: " + msgspec.json.encode(data) + b"\n\n"
+
+
+class Dialect(ABC):
+    def __init__(self, ask: Ask, turn: Turn) -> None:
+        self.ask, self.turn = ask, turn
+
+    @staticmethod
+    @abstractmethod
+    def read(body: bytes) -> Ask: ...
+
+    @abstractmethod
+    def opening(self) -> bytes: ...
+
+    @abstractmethod
+    def token(self, piece: Piece) -> bytes: ...
+
+    @abstractmethod
+    def closing(self) -> bytes: ...
+
+    @abstractmethod
+    def whole(self) -> object:
+        """The reply to a request that asked for no stream."""
+
+    def failure(self, message: str) -> bytes:
+        return event(error_body(message), "error")
+
+    @classmethod
+    async def answer(cls, request: web.Request) -> web.StreamResponse:
+        arrived = time.perf_counter()
+        try:
+            ask = cls.read(await request.read())
+        except (ValueError, RecursionError) as error:
+            return json_response(error_body(f"Bad request: {error}"), 400)
+        if ask.model not in MODELS or not ask.messages:
+            return json_response(error_body(f"Send messages to one of: {', '.join(MODELS)}"), 400)
+        with request.app[BACKEND].turn(ask, arrived) as turn:
+            if turn.fault in ("http_429", "http_500"):
+                return json_response(error_body("A simulated fault"), int(turn.fault[-3:]))
+            if ask.stream:
+                return await cls(ask, turn)._stream(request)
+            async for _ in turn.timed_pieces():
+                pass
+            turn.truth.total_ms = turn.elapsed_ms()
+            return json_response(cls(ask, turn).whole())
+
+    async def _stream(self, request: web.Request) -> web.StreamResponse:
+        turn, truth = self.turn, self.turn.truth
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        if turn.fault == "empty":
+            return response
+        await response.write(self.opening())
+        held, sent = b"", 0
+        async for piece in turn.timed_pieces():
+            if turn.fault in ("stream_error", "truncate", "stall") and sent == min(2, len(turn.pieces) - 1):
+                await asyncio.sleep(STALL_S if turn.fault == "stall" else 0)
+                await response.write(self.failure("A simulated fault") if turn.fault == "stream_error" else b"")
+                return response
+            held, sent = held + self.token(piece), sent + 1
+            if turn.fault != "buffer":
+                truth.ttft_ms = truth.ttft_ms or turn.elapsed_ms()
+                await response.write(held)
+                held = b""
+        held += self.closing()
+        truth.total_ms = turn.elapsed_ms()
+        truth.ttft_ms = truth.ttft_ms or truth.total_ms
+        await response.write_eof(held)
+        return response

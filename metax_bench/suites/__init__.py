@@ -1,0 +1,1 @@
+"""The built-in suites. Each is a plug-in, found by its entry point."""

@@ -1,0 +1,27 @@
+"""Text from users, models and servers, made harmless to show, and numbers made readable."""
+
+import math
+import re
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text with its control characters, such as terminal escapes, spelt out. Newlines and tabs stay."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def number(value: float | None, unit: str = "") -> str:
+    """Three significant digits or more; a share as a percentage; a dash for what was not observed."""
+    if value is None or math.isnan(value):
+        return "–"
+    if unit == "share":
+        rounded = f"{value * 100:.1f}".removesuffix(".0")
+        return {"100": "" if value >= 1 else ">99.9%", "0": "" if value <= 0 else "<0.1%"}.get(rounded) or f"{rounded}%"
+    if value % 1 == 0 or abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.{2 - math.floor(math.log10(abs(value)))}f}"
