@@ -18,7 +18,7 @@ from .evidence.folder import RunFolder as RunFolder
 from .evidence.plan import Block as Block, Plan as Plan
 from .evidence.record import Record as Record
 from .evidence.summary import CALL_METRICS as CALL_METRICS, Flag as Flag, Measurement as Measurement, Summary as Summary
-from .language import Language as Language
+from .language import Language as Language, language_of as language_of
 from .load.budget import quote as quote
 from .notebook import as_list as as_list, auto_target as auto_target, check_parameters as check_parameters
 from .options import option as option

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from metax_bench.errors import SettingsError
+
 
 class Language(StrEnum):
     EN = "en"
@@ -10,3 +12,9 @@ class Language(StrEnum):
     def __call__(self, english: str, chinese: str) -> str:
         """Choose the wording: `say("Model", "模型")`."""
         return chinese if self is Language.ZH else english
+
+
+def language_of(code: str) -> Language:
+    if code not in tuple(Language):
+        raise SettingsError(f"The language is {code!r}. Give {' or '.join(Language)}.")
+    return Language(code)

@@ -21,7 +21,7 @@ from metax_bench.evidence.prices import common_currency, read_prices
 from metax_bench.evidence.seal import seal
 from metax_bench.evidence.signing import signing_key
 from metax_bench.evidence.summary import COST_MEASUREMENTS, Summary
-from metax_bench.language import Language
+from metax_bench.language import language_of
 from metax_bench.load.budget import quote
 from metax_bench.load.job import Job, Progress
 from metax_bench.load.limits import allow_streams, short_collections
@@ -59,8 +59,6 @@ def make_plan(
     """Check the settings and say what will be called. Nothing is paid for, and nothing is written."""
     from metax_bench.analysis.thresholds import read_thresholds
 
-    if language not in tuple(Language):
-        raise SettingsError(f"The language is {language!r}. Give {' or '.join(Language)}.")
     chosen = client.choose_models(models) if client else list(models)
     work = suite.resolve(chosen, client)
     allow_streams(work.streams)
@@ -72,7 +70,7 @@ def make_plan(
         run_id=uuid.uuid4().hex,
         created=timestamp(),
         label=label,
-        language=Language(language),
+        language=language_of(language),
         provenance=Provenance(
             suite=suite.name,
             suite_version=suite.version,

@@ -149,4 +149,4 @@ TIMING_CHECKS = (failures, other_model, buffered, client_lag, cache_hits, missin
 
 def doubts(calls: pd.DataFrame, say: Language, checks: Iterable[Check] = TIMING_CHECKS) -> list[Flag]:
     """What the checks find, gravest first."""
-    return [flag for check in checks for flag in check(calls, Language(say))]
+    return [flag for check in checks for flag in check(calls, say)]

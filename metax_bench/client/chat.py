@@ -102,7 +102,7 @@ class MetaXClient:
     async def get(self, path: str) -> Exchange:
         """Fetch, on the engine's loop, something that is not a call. The body is in `reader.body`."""
         exchange = Exchange(Reader())
-        await self._sdk.exchange(path, None, exchange, {})
+        await self._sdk.exchange(path, exchange, {})
         with contextlib.suppress(WireError):
             exchange.hand_over()
         return exchange
@@ -111,10 +111,11 @@ class MetaXClient:
         self, request: Request, writer: Writer | None = None, gate: Gate | None = None, reply: Reply | None = None
     ) -> ChatResult:
         """The one path of every call, on the engine's loop. Once its gate opens, a call is logged whatever happens."""
+        await self.engine.turn()
         reply = reply or Reply()
-        exchange = Exchange(reply, gate)
+        exchange = Exchange(reply, request.body(), gate)
         try:
-            await self._sdk.exchange(request.path, request.body(), exchange, checked_headers(request.headers))
+            await self._sdk.exchange(request.path, exchange, checked_headers(request.headers))
         except asyncio.CancelledError:
             if exchange.due is not None:
                 exchange.fail(WireError("cancelled", "The call was cancelled"))

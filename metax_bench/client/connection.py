@@ -34,7 +34,8 @@ class Connection:
         self._done: asyncio.Future[None] = self._engine.loop.create_future()
         self._batch, self._head_bytes, self._reusable = 1, 0, False
         self._engine.poller.prefer(self, urgent=True)
-        exchange.connect_s, self.connect_s = self.connect_s, None
+        if exchange.body:
+            exchange.connect_s, self.connect_s = self.connect_s, None
         if self._tls:
             exchange.certificate_sha256, request = self._tls.certificate_sha256, self._tls.encrypt(request)
         self._unsent, exchange.wall = memoryview(request), time.time()

@@ -26,15 +26,16 @@ class Engine:
         threading.Thread(target=self.loop.run_forever, name="metax-bench", daemon=True).start()
 
     def turn(self) -> asyncio.Future[None]:
-        """Await this before slow work. One waiter goes on at a time, and the sockets are read in between."""
+        """Await this before slow work. Few waiters go on at a time, and the sockets are read in between."""
         self._turns.append(future := self.loop.create_future())
         if len(self._turns) == 1:
             self.loop.call_soon(self._next_turn)
         return future
 
     def _next_turn(self) -> None:
-        if not (future := self._turns.popleft()).cancelled():
-            future.set_result(None)
+        for _ in range(1 + min(len(self._turns) // 64, 3)):  # a backlog thins the load, so it gets a larger share
+            if not (future := self._turns.popleft()).cancelled():
+                future.set_result(None)
         if self._turns:
             self.loop.call_soon(self._next_turn)
 

@@ -46,8 +46,8 @@ class Reader:
 class Exchange:
     """Instants are seconds of `time.perf_counter`."""
 
-    def __init__(self, reader: Reader, gate: Gate | None = None) -> None:
-        self.reader, self.gate = reader, gate or Gate()
+    def __init__(self, reader: Reader, body: bytes = b"", gate: Gate | None = None) -> None:
+        self.reader, self.body, self.gate = reader, body, gate or Gate()
         self.due: float | None = None  # None until the gate has opened
         self.sent: float | None = None
         self.wall = time.time()

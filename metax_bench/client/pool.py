@@ -35,7 +35,7 @@ class Pool:
         self._beating = False
         self._address: tuple[socket.AddressFamily, tuple[object, ...]] | None = None
 
-    async def carry(self, request: bytes, exchange: Exchange) -> None:
+    async def carry(self, head: bytes, exchange: Exchange) -> None:
         """Send a request when its gate opens and wait for the reply. What went wrong is left on the exchange."""
         exchange.due = await exchange.gate.wait()
         exchange.queue_s = max(0.0, now() - exchange.due)
@@ -44,7 +44,7 @@ class Pool:
         try:
             async with asyncio.timeout(self._timeout_s):
                 connection = connection or await self._connect()
-                await connection.send(request, exchange)
+                await connection.send(head + exchange.body, exchange)
         except WireError as error:
             exchange.fail(error)
         except TimeoutError:

@@ -1,13 +1,15 @@
 """Writing evidence: the daily log that processes share, and a run's own chained files."""
 
+import contextlib
 import os
 import threading
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
 import msgspec
-from filelock import FileLock
+from filelock import lock_descriptor, unlock_descriptor
 
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.encoding import file_sha256, sha256
@@ -47,7 +49,7 @@ class DailyLog:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
-        self._lock = FileLock(self.folder / ".lock")
+        self._lock_file = self.folder / ".lock"
 
     @property
     def path(self) -> Path:
@@ -57,17 +59,26 @@ class DailyLog:
         """Find out before a call, not after it, that it could not be logged."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with self._lock:
+            with self._locked():
                 self.path.open("ab").close()
         except OSError as error:
             raise SettingsError(_cannot_write(self.folder, error) + " METAX_LOG_DIR names it.") from None
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        with self._lock_file.open("ab", buffering=0) as lock:
+            lock_descriptor(lock.fileno(), poll_interval=0.001)
+            try:
+                yield
+            finally:
+                unlock_descriptor(lock.fileno())
 
     def write(self, record: Record, reply: SavedReply | None = None) -> None:
         self.append(msgspec.json.encode(record))
 
     def append(self, line: bytes) -> None:
         try:
-            with self._lock.acquire(poll_interval=0.001):
+            with self._locked():
                 _append(self.path, line)
         except OSError as error:
             raise EvidenceError(_cannot_write(self.folder, error)) from None

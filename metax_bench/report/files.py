@@ -1,6 +1,5 @@
 """Writing a run's report into its folder."""
 
-import dataclasses
 import os
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from metax_bench.evidence.summary import Summary
 from metax_bench.report.compose import compose
 from metax_bench.report.document import Document
 from metax_bench.report.html import to_html
-from metax_bench.report.markdown import to_markdown
+from metax_bench.report.markdown import part_markdown, to_markdown
 
 
 def document_of(folder: RunFolder, summary: Summary) -> Document:
@@ -29,7 +28,8 @@ def report_files(folder: RunFolder, summary: Summary) -> dict[str, bytes]:
 def opening_markdown(folder: RunFolder, summary: Summary) -> str:
     """The report's result and doubts, for showing in a notebook or a chat."""
     document = compose(folder.plan, summary)
-    return to_markdown(dataclasses.replace(document, sections=document.sections[:2]))
+    result, doubts = document.sections[:2]
+    return "\n\n".join(map(part_markdown, [*document.lead, *result.parts, *doubts.parts]))
 
 
 def write_files(folder: RunFolder, files: dict[str, bytes]) -> None:

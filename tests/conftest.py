@@ -1,0 +1,136 @@
+"""Every test gets its own folder, home and key, and can reach nothing but loopback."""
+
+import dataclasses
+import json
+import os
+import shutil
+import socket
+import ssl
+from pathlib import Path
+
+import hypothesis
+import pytest
+import trustme
+from mock_server import MockServer
+
+from metax_bench.cli import dispatch
+from metax_bench.simulator.process import simulator
+from metax_bench.simulator.settings import SimSettings
+
+ROOT = Path(__file__).parents[1]
+GITEE_TOKEN = "gitee-token-MARKER-0123456789"
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_service(tmp_path_factory):
+    """Child processes inherit this environment. An empty variable also hides one that a developer's .env sets."""
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *rest, **more):
+        if host not in ("127.0.0.1", "localhost", "::1", None, b"127.0.0.1", b"localhost"):
+            raise socket.gaierror(socket.EAI_NONAME, "Tests reach only loopback")
+        return resolve(host, *rest, **more)
+
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", loopback_only)
+        for name in [name for name in os.environ if name.startswith(("METAX_", "GITEE_", "OPENAI_"))]:
+            if not name.startswith("METAX_TEST_"):
+                patch.delenv(name)
+        for name in ("GITEE_AI_TOKEN", "GITEE_AI_BASE_URL", "METAX_TARGET", "METAX_DEFAULT_MODEL", "METAX_TIMEOUT_S"):
+            patch.setenv(name, "")
+        patch.setenv("METAX_SIGNING_KEY", str(home / "signing_key"))
+        patch.setenv("METAX_LOG_DIR", str(home / "logs"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("METAX_LOG_DIR", str(tmp_path / "logs"))
+
+
+@pytest.fixture
+def project(tmp_path):
+    """This test's folder as a project, with a copy of the notebooks and their data."""
+    for name in ("notebooks", "data"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    (tmp_path / "reports").mkdir()
+    return tmp_path
+
+
+@pytest.fixture
+def logged(tmp_path):
+    """A function that gives the lines of this test's log."""
+    return lambda: [
+        json.loads(line) for path in sorted(tmp_path.glob("logs/*.jsonl")) for line in path.read_bytes().splitlines()
+    ]
+
+
+@pytest.fixture
+def server():
+    with MockServer() as mock:
+        yield mock
+
+
+@pytest.fixture(scope="session")
+def sim_url(no_real_service):
+    """A shared simulator at a quarter of its usual delays."""
+    with simulator(SimSettings(time_scale=0.25)) as url:
+        yield url
+
+
+@pytest.fixture
+def tls_for(tmp_path_factory, monkeypatch):
+    """A function that gives a server's TLS context for a host name, from an authority that the client trusts."""
+    authority, file = trustme.CA(), tmp_path_factory.mktemp("ca") / "ca.pem"
+    authority.cert_pem.write_to_path(file)
+    monkeypatch.setenv("SSL_CERT_FILE", str(file))
+
+    def context_for(host):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(host).configure_cert(context)
+        return context
+
+    return context_for
+
+
+@pytest.fixture
+def gitee(tls_for, monkeypatch):
+    """A stand-in for Gitee.AI over real TLS. In this process only, its host name leads to loopback."""
+    resolve = socket.getaddrinfo
+    with MockServer(tls_for("ai.gitee.com"), host="ai.gitee.com") as mock:
+
+        def to_stand_in(host, port, *rest, **more):
+            return resolve(*(("127.0.0.1", mock.port) if host == "ai.gitee.com" else (host, port)), *rest, **more)
+
+        mock.offer("DeepSeek-V3.2")
+        monkeypatch.setattr(socket, "getaddrinfo", to_stand_in)
+        monkeypatch.setenv("GITEE_AI_TOKEN", GITEE_TOKEN)
+        yield mock
+
+
+@dataclasses.dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `metax-bench` in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = dispatch([str(argument) for argument in arguments])
+        return Finished(code, *capsys.readouterr())
+
+    return run
