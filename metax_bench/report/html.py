@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from metax_bench.report.document import Document
-from metax_bench.text import printable
+from metax_bench.text import printable, width
 
 
 @cache
@@ -21,6 +21,7 @@ def templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters["kind"] = lambda part: type(part).__name__
+    environment.filters["width"] = width
     return environment
 
 
