@@ -1,7 +1,9 @@
 """A log of calls as a typed table."""
 
 import dataclasses
+from bisect import bisect_left
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,7 +15,9 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from metax_bench.errors import EvidenceError
+from metax_bench.evidence.encoding import is_torn
 from metax_bench.evidence.record import Record
+from metax_bench.evidence.verification import Fault
 from metax_bench.settings import shown
 
 BLOCK_BYTES = 32 << 20
@@ -62,6 +66,8 @@ def _parse_block(lines: bytes, path: Path, first_line: int) -> pa.Table:
         cause = str(error).removesuffix(" in row 0")
     each = lines.splitlines(keepends=True)
     if len(each) == 1:
+        if is_torn(lines):
+            return _parse(b"")
         raise EvidenceError(f"{shown(path)}, line {first_line} is not a call: {cause}.")
     half = len(each) // 2  # halving finds the first bad line
     parts = (each[:half], first_line), (each[half:], first_line + half)
@@ -89,14 +95,13 @@ def _completed(table: pa.Table) -> pa.Table:
 
 
 def _blocks(path: Path) -> Iterator[pa.Table]:
-    """The log in blocks, at least one, without a torn last line."""
+    """The log in blocks, at least one, without the torn lines of writers that died."""
     line = 1
     try:
         with path.open("rb") as file:
             while (lines := file.read(BLOCK_BYTES) + file.readline()) or line == 1:
-                whole = lines[: lines.rfind(b"\n") + 1]
-                yield _completed(_parse_block(whole, path, line))
-                line += whole.count(b"\n") or 1
+                yield _completed(_parse_block(lines, path, line))
+                line += lines.count(b"\n") or 1
     except OSError as error:
         raise EvidenceError(f"Cannot read {shown(path)}: {error.strerror}.") from None
 
@@ -127,3 +132,29 @@ def load_calls(path: Path, parquet: Path | None = None) -> pd.DataFrame:
         copy.writer.close()
     calls: pd.DataFrame = pa.concat_tables(blocks).to_pandas()
     return calls
+
+
+def parquet_fault(log: Path, parquet: Path) -> Fault | None:
+    """The first row at which a Parquet file is not the table of a log."""
+    try:
+        with pq.ParquetFile(parquet) as file:
+            batches, row = file.iter_batches(), 0
+            ahead = file.schema_arrow.empty_table()
+            for block in _blocks(log):
+                if not block.schema.equals(file.schema_arrow):
+                    return Fault(parquet.name, None, f"Its columns are not those of {log.name}.")
+                while len(ahead) < len(block) and (batch := next(batches, None)) is not None:
+                    ahead = pa.concat_tables([ahead, pa.Table.from_batches([batch])])
+                if not ahead[: len(block)].equals(block):
+                    wrong = bisect_left(range(len(block)), True, key=partial(_differ, ahead, block))
+                    return Fault(parquet.name, row + wrong + 1, f"This row is not that line of {log.name}.")
+                ahead, row = ahead[len(block) :], row + len(block)
+            if len(ahead) or next(batches, None) is not None:
+                return Fault(parquet.name, row + 1, f"It has more rows than {log.name} has lines.")
+    except (OSError, pa.ArrowException):
+        return Fault(parquet.name, None, "It is not a Parquet file." if parquet.exists() else "It is missing.")
+    return None
+
+
+def _differ(one: pa.Table, other: pa.Table, last_row: int) -> bool:
+    return not one[: last_row + 1].equals(other[: last_row + 1])

@@ -3,7 +3,7 @@
 import hashlib
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -26,6 +26,22 @@ def file_sha256(path: Path) -> str:
 def json_sha256(value: object) -> str:
     """The digest of a value as compact UTF-8 JSON with sorted keys."""
     return sha256(msgspec.json.encode(value, order="sorted"))
+
+
+def reply_sha256(content: str, tool_calls: list[dict[str, Any]]) -> str:
+    """The digest of a reply's answer: of its text, or with tool calls, of both as JSON."""
+    return json_sha256({"content": content, "tool_calls": tool_calls}) if tool_calls else sha256(content)
+
+
+def is_torn(line: bytes) -> bool:
+    """Whether a line is the beginning of a JSON object, as a writer that died leaves it."""
+    try:
+        msgspec.json.decode(line.rstrip(b"\r\n\0"), type=msgspec.Raw)
+    except msgspec.DecodeError as error:
+        return "truncated" in str(error) or line.rstrip().endswith((b".", b"-", b"e"))  # or cut inside a number
+    except RecursionError:
+        pass
+    return False
 
 
 def timestamp(epoch_s: float | None = None) -> str:

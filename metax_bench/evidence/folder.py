@@ -1,16 +1,20 @@
 """A run's folder: the names of its files, and how it comes to be."""
 
+import contextlib
 import os
+import re
 import shutil
+import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from filelock import FileLock, Timeout
 
 from metax_bench.errors import EvidenceError, SettingsError
-from metax_bench.evidence.encoding import SCHEMA, file_sha256, pretty_json, read_json, timestamp, write_file
+from metax_bench.evidence.encoding import SCHEMA, file_sha256, is_torn, pretty_json, read_json, timestamp, write_file
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
 from metax_bench.settings import project_root, shown
@@ -18,6 +22,11 @@ from metax_bench.settings import project_root, shown
 T = TypeVar("T")
 
 KILLED = "The process ended before the run did."
+GIT_ATTRIBUTES = ".gitattributes"
+# What git, archivers, Jupyter and operating systems leave in a folder, and our own lock. None of it is ever read.
+_CLUTTER = re.compile(
+    r"\.git|\.lock|\.DS_Store|\._.*|__MACOSX|Thumbs\.db|desktop\.ini|.*Zone\.Identifier|\.ipynb_checkpoints"
+)
 
 
 class Outcome(msgspec.Struct):
@@ -49,6 +58,8 @@ class RunFolder:
         self.extra_dir = self.path / "extra"
         self.seal_file = self.path / "seal.json"
         self.signature_file = self.path / "seal.json.sig"
+        self.plan_token_file = self.path / "plan.json.tsr"
+        self.seal_token_file = self.path / "seal.json.tsr"
 
     def __str__(self) -> str:
         return shown(self.path)
@@ -78,25 +89,54 @@ class RunFolder:
             folder.calls_file.touch(exist_ok=False)  # of two runs that want this folder, one fails here
         except OSError as error:
             raise SettingsError(f"Cannot make the folder {folder}: {error.strerror}. Name another.") from None
-        write_file(folder.path / ".gitattributes", b"* -text\n")  # or git on Windows would change the line ends
+        write_file(folder.path / GIT_ATTRIBUTES, b"* -text\n")  # or git on Windows would change the line ends
         return folder
 
     def copy_evidence(self, out: Path | str | None = None) -> "RunFolder":
         """A new folder with this run's plan and evidence, and nothing that was derived from them."""
         if out and Path(out).resolve().is_relative_to(self.path.resolve()):
             raise SettingsError(f"{out} lies inside the run's own folder. Name a folder outside it.")
+        self.check_regular()
         copy = self._claim(self.plan, out)
-        for path in (self.plan_file, self.calls_file, self.replies_file, self.operations_file, *self._observed()):
-            if path.is_file():
-                target = copy.path / path.relative_to(self.path)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, target)
+        for name, path in self.evidence_files().items():
+            (copy.path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy.path / name)
         if self.sealed:
             copy.observe("parent", Parent(file_sha256(self.seal_file)))
         return copy
 
-    def _observed(self) -> list[Path]:
-        return sorted(self.observations_dir.rglob("*"))
+    def files(self) -> dict[str, Path]:
+        """Everything in the folder but clutter, by its name in the seal. Links are listed, and never followed."""
+
+        def walk(directory: Path) -> Iterator[Path]:
+            for path in directory.iterdir():
+                if not _CLUTTER.fullmatch(path.name):
+                    yield from walk(path) if path.is_dir() and not path.is_symlink() else [path]
+
+        def name(path: Path) -> str:
+            """The same under any locale, and on macOS, which takes accented letters apart."""
+            return unicodedata.normalize(
+                "NFC", os.fsencode(path.relative_to(self.path).as_posix()).decode(errors="replace")
+            )
+
+        return dict(sorted((name(path), path) for path in walk(self.path)))
+
+    def irregular_files(self) -> list[str]:
+        """Links, pipes and devices: reading one could lead outside the folder, or never end."""
+        return [name for name, path in self.files().items() if path.is_symlink() or not path.is_file()]
+
+    def check_regular(self) -> None:
+        if irregular := self.irregular_files():
+            raise EvidenceError(f"{self}/{irregular[0]} is a link or a device. Put a plain file in its place.")
+
+    def evidence_files(self) -> dict[str, Path]:
+        """The files that measuring wrote. All others follow from these."""
+        own = self.plan_file, self.plan_token_file, self.calls_file, self.replies_file, self.operations_file
+        return {
+            name: path
+            for name, path in self.files().items()
+            if path in own or path.is_relative_to(self.observations_dir)
+        }
 
     @cached_property
     def plan(self) -> Plan:
@@ -117,6 +157,26 @@ class RunFolder:
         if self.sealed:
             raise SettingsError(f"{self} is finished and sealed, so it never changes. Use a new folder.")
 
+    @contextlib.contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Be the only one to change this open folder. The system frees the lock of a process that is killed."""
+        self.check_open()
+        lock = FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise SettingsError(f"{self} is in use by another run. Wait for it to end, or stop it.") from None
+        try:
+            self.check_open()
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                Path(lock.lock_file).unlink()
+            lock.release()
+
+    def figure_names(self) -> list[str]:
+        return [path.stem for path in self.files().values() if path == self.figure_file(path.stem)]
+
     def figure_file(self, name: str) -> Path:
         return self.figures_dir / f"{name}.png"
 
@@ -133,7 +193,14 @@ def whole_lines(path: Path) -> Iterator[bytes]:
     """The lines of one of a folder's JSONL files, without their newlines and without a torn last line."""
     if path.is_file():
         with path.open("rb") as file:
-            yield from (line[:-1] for line in file if line.endswith(b"\n"))
+            yield from (line.removesuffix(b"\n") for line in file if line.endswith(b"\n") or not is_torn(line))
+
+
+def drop_torn_lines(folder: RunFolder) -> None:
+    """Cut off what a writer that died left of its last line."""
+    for path in (folder.calls_file, folder.operations_file, folder.replies_file):
+        if path.is_file() and (whole := sum(len(line) + 1 for line in whole_lines(path))) < path.stat().st_size:
+            os.truncate(path, whole)
 
 
 def read_lines(path: Path, shape: type[T]) -> Iterator[T]:

@@ -1,7 +1,6 @@
 """Writing evidence: the daily log that processes share, and a run's own chained files."""
 
 import contextlib
-import os
 import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -12,8 +11,9 @@ import msgspec
 from filelock import lock_descriptor, unlock_descriptor
 
 from metax_bench.errors import EvidenceError, SettingsError
-from metax_bench.evidence.encoding import file_sha256, sha256
-from metax_bench.evidence.folder import RunFolder, whole_lines
+from metax_bench.evidence.chain import chain_end, chain_faults
+from metax_bench.evidence.encoding import sha256
+from metax_bench.evidence.folder import RunFolder, drop_torn_lines
 from metax_bench.evidence.record import Operation, Record, SavedReply
 from metax_bench.settings import shown
 
@@ -84,14 +84,6 @@ class DailyLog:
             raise EvidenceError(_cannot_write(self.folder, error)) from None
 
 
-def chain_end(path: Path, plan_file: Path) -> tuple[int, str]:
-    """How many lines a chained file has, and the hash that the next must name."""
-    count, last = 0, None
-    for line in whole_lines(path):
-        count, last = count + 1, line
-    return count, file_sha256(plan_file) if last is None else sha256(last)
-
-
 class _Chain:
     def __init__(self, path: Path, folder: RunFolder) -> None:
         self.path, self._run_id = path, folder.plan.run_id
@@ -111,9 +103,9 @@ class RunWriter:
         self._folder, self._log, self._lock = folder, log, threading.Lock()
         self._benchmark = folder.plan.fingerprints()["benchmark"][:16]
         self._fault: OSError | None = None
-        for path in (folder.calls_file, folder.operations_file, folder.replies_file):
-            if path.is_file():
-                os.truncate(path, sum(len(line) + 1 for line in whole_lines(path)))
+        drop_torn_lines(folder)
+        if faults := chain_faults(folder):
+            raise SettingsError(f"Cannot carry on in {folder}. {faults[0]} Restore it, or start a new run.")
         self._calls, self._operations = _Chain(folder.calls_file, folder), _Chain(folder.operations_file, folder)
 
     def write(self, record: Record, reply: SavedReply | None = None) -> None:

@@ -1,11 +1,15 @@
-"""`seal.json`: the signed list of a finished run's files."""
+"""`seal.json`: the signed list of a finished run's files, and the checks of a folder against it."""
+
+from pathlib import Path
 
 import msgspec
 
-from metax_bench.evidence.encoding import SCHEMA, file_sha256, pretty_json, sha256, timestamp, write_file
-from metax_bench.evidence.folder import RunFolder
-from metax_bench.evidence.log import chain_end
-from metax_bench.evidence.signing import public_line, sign, signing_key
+from metax_bench.errors import EvidenceError, SettingsError
+from metax_bench.evidence.chain import End, chain_end
+from metax_bench.evidence.encoding import SCHEMA, file_sha256, pretty_json, read_json, sha256, timestamp, write_file
+from metax_bench.evidence.folder import GIT_ATTRIBUTES, RunFolder, drop_torn_lines
+from metax_bench.evidence.signing import is_signed, public_line, sign, signing_key
+from metax_bench.evidence.verification import Fault
 
 
 class Seal(msgspec.Struct, kw_only=True):
@@ -13,29 +17,94 @@ class Seal(msgspec.Struct, kw_only=True):
     run_id: str
     sealed: str
     signer: str
+    timestamped: bool  # whether seal.json.tsr goes with it
     analysis_version: int
     calls: int
     last_hash: str
+    operations: int
+    last_operation_hash: str
     files: dict[str, str]
 
+    @property
+    def ends(self) -> tuple[End, End]:
+        return (self.calls, self.last_hash), (self.operations, self.last_operation_hash)
 
-def seal(folder: RunFolder) -> str:
-    """Seal and sign a reported run, and return the seal's digest for publishing."""
+
+def _sealable(folder: RunFolder) -> dict[str, Path]:
+    own = folder.seal_file, folder.signature_file, folder.seal_token_file
+    return {name: path for name, path in folder.files().items() if path not in own}
+
+
+def seal(folder: RunFolder, authority: str | None = None) -> str:
+    """Seal and sign a reported run, and return the seal's digest for publishing. `authority` stamps its time."""
     folder.check_open()
+    folder.check_regular()
+    drop_torn_lines(folder)
     key = signing_key()
     calls, last_hash = chain_end(folder.calls_file, folder.plan_file)
-    paths = (path for path in folder.path.rglob("*") if path.is_file() and path != folder.signature_file)
+    operations, last_operation_hash = chain_end(folder.operations_file, folder.plan_file)
     content = pretty_json(
         Seal(
             run_id=folder.plan.run_id,
             sealed=timestamp(),
             signer=public_line(key),
+            timestamped=bool(authority),
             analysis_version=folder.summary.analysis_version,
             calls=calls,
             last_hash=last_hash,
-            files=dict(sorted((path.relative_to(folder.path).as_posix(), file_sha256(path)) for path in paths)),
+            operations=operations,
+            last_operation_hash=last_operation_hash,
+            files={name: file_sha256(path) for name, path in _sealable(folder).items()},
         )
     )
+    folder.seal_token_file.unlink(missing_ok=True)
+    if authority:
+        from metax_bench.evidence.timestamps import request_token
+
+        try:
+            write_file(folder.seal_token_file, request_token(authority, content))
+        except SettingsError as error:
+            raise EvidenceError(
+                f"{error} The run is reported but not sealed. To seal it: metax-bench report {folder} --timestamp URL"
+            ) from None
     write_file(folder.signature_file, sign(key, content))
-    write_file(folder.seal_file, content)
+    write_file(folder.seal_file, content)  # last, so that a process that dies on the way leaves the folder open
     return sha256(content)
+
+
+def read_seal(folder: RunFolder) -> Seal:
+    found = read_json(folder.seal_file, Seal)
+    if found.schema > SCHEMA:
+        raise EvidenceError(f"{folder.seal_file} has format version {found.schema}. Upgrade metax-bench to read it.")
+    return found
+
+
+def signature_faults(folder: RunFolder, found: Seal) -> list[Fault]:
+    """Whether the key that the seal names has signed it."""
+    if not folder.signature_file.is_file():
+        return [Fault(folder.signature_file.name, None, "It is missing.")]
+    content = folder.seal_file.read_bytes()
+    if not is_signed(content, folder.signature_file.read_bytes(), found.signer):
+        cause = _LINE_ENDS if b"\r\n" in content else f"It, or {folder.signature_file.name}, was changed."
+        return [Fault(folder.seal_file.name, None, f"Its signature does not hold. {cause}")]
+    return []
+
+
+_LINE_ENDS = f"Its line ends are CRLF, as git on Windows makes them without the folder's {GIT_ATTRIBUTES}."
+
+
+def file_faults(folder: RunFolder, found: Seal) -> list[Fault]:
+    """Files that were changed, removed or added. A name in the seal is only looked up, and never opened."""
+    present, faults = _sealable(folder), []
+    if folder.seal_token_file.exists() != found.timestamped:
+        problem = "It is missing." if found.timestamped else "The seal does not list it."
+        faults.append(Fault(folder.seal_token_file.name, None, problem))
+    for name in sorted(present.keys() | found.files.keys()):
+        if name not in found.files:
+            faults.append(Fault(name, None, "The seal does not list it."))
+        elif name not in present:
+            if name != GIT_ATTRIBUTES:  # uploads and archives often leave out hidden files, and this one says nothing
+                faults.append(Fault(name, None, "It is missing."))
+        elif file_sha256(present[name]) != found.files[name]:
+            faults.append(Fault(name, None, "It was changed: its digest is not the one in the seal."))
+    return faults

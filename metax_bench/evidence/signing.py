@@ -3,19 +3,22 @@
 import base64
 import hashlib
 import os
+import re
 import textwrap
 from pathlib import Path
 
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from filelock import FileLock
 from platformdirs import user_config_path
 
 from metax_bench.errors import SettingsError
+from metax_bench.inputs import read_text
 from metax_bench.settings import variable
 
 NAMESPACE = b"metax-bench"
+_KEY = re.compile(r"ssh-ed25519\s+[A-Za-z0-9+/]{68}|SHA256:[A-Za-z0-9+/]{43}")
 
 
 def signing_key() -> Ed25519PrivateKey:
@@ -34,7 +37,8 @@ def signing_key() -> Ed25519PrivateKey:
 
 def _make_key(path: Path) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    pem = Ed25519PrivateKey.generate().private_bytes(
+    key = Ed25519PrivateKey.generate()
+    pem = key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
     )
     draft = path.with_name(path.name + ".part")
@@ -42,6 +46,7 @@ def _make_key(path: Path) -> None:
         if not path.exists():
             with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
                 file.write(pem)
+            path.with_name(path.name + ".pub").write_text(public_line(key) + "\n", "ascii")
             draft.replace(path)
 
 
@@ -50,14 +55,52 @@ def public_line(key: Ed25519PrivateKey) -> str:
     return key.public_key().public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
 
 
+def key_fingerprint(line: str) -> str:
+    """A public key's short name, as `ssh-keygen -l` prints it."""
+    return "SHA256:" + base64.b64encode(hashlib.sha256(base64.b64decode(line.split()[1])).digest()).decode().rstrip("=")
+
+
+def trusted_fingerprints(signer: str | Path) -> set[str]:
+    """The keys that a reader names: by a public key, its fingerprint, or a file that holds some."""
+    text = str(signer) if _KEY.search(str(signer)) or not os.path.isfile(signer) else read_text(Path(signer))  # noqa: PTH113
+    if found := _KEY.findall(text):
+        return {key if key.startswith("SHA256:") else key_fingerprint(key) for key in found}
+    raise SettingsError(
+        "--signer names no key. Give the author's public key (ssh-ed25519 AAAA…, in quotes), "
+        "its fingerprint (SHA256:…), or a file that holds it."
+    )
+
+
 def _strings(*values: bytes) -> bytes:
     return b"".join(len(value).to_bytes(4) + value for value in values)
 
 
-def sign(key: Ed25519PrivateKey, message: bytes) -> bytes:
-    scope = _strings(NAMESPACE, b"", b"sha512")
-    signature = key.sign(b"SSHSIG" + scope + _strings(hashlib.sha512(message).digest()))
-    signer = _strings(b"ssh-ed25519", key.public_key().public_bytes_raw())
-    blob = b"SSHSIG" + (1).to_bytes(4) + _strings(signer) + scope + _strings(_strings(b"ssh-ed25519", signature))
+_SCOPE = _strings(NAMESPACE, b"", b"sha512")
+
+
+def _signed_data(message: bytes) -> bytes:
+    return b"SSHSIG" + _SCOPE + _strings(hashlib.sha512(message).digest())
+
+
+def _armoured(key: Ed25519PublicKey, signature: bytes) -> bytes:
+    signer = _strings(b"ssh-ed25519", key.public_bytes_raw())
+    blob = b"SSHSIG" + (1).to_bytes(4) + _strings(signer) + _SCOPE + _strings(_strings(b"ssh-ed25519", signature))
     body = textwrap.fill(base64.b64encode(blob).decode(), 70)
     return f"-----BEGIN SSH SIGNATURE-----\n{body}\n-----END SSH SIGNATURE-----\n".encode()
+
+
+def sign(key: Ed25519PrivateKey, message: bytes) -> bytes:
+    return _armoured(key.public_key(), key.sign(_signed_data(message)))
+
+
+def is_signed(message: bytes, armoured: bytes, signer: str) -> bool:
+    """Whether a signature file is, to the byte, this public key's signature of the message."""
+    try:
+        key = serialization.load_ssh_public_key(signer.encode())
+        if not isinstance(key, Ed25519PublicKey):
+            return False
+        signature = base64.b64decode(b"".join(armoured.splitlines()[1:-1]))[-64:]
+        key.verify(signature, _signed_data(message))
+    except (ValueError, InvalidSignature, UnsupportedAlgorithm):
+        return False
+    return armoured == _armoured(key, signature)

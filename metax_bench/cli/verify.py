@@ -1,0 +1,56 @@
+"""`metax-bench verify`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from metax_bench.cli.parsing import invoke
+
+
+def check(
+    folder: Path,
+    /,
+    *,
+    signer: str | None = None,
+    expect: str | None = None,
+    timestamp_root: Path | None = None,
+    log: Path | None = None,
+    lang: Literal["en", "zh"] | None = None,
+    json: bool = False,
+) -> int:
+    """Check a run's seal, files and calls, and recompute its report from the evidence. It works offline.
+
+    Args:
+        folder: A run's folder.
+        signer: The author's public key, its SHA256 fingerprint, or a file that holds it.
+        expect: The seal's digest, as the author published it.
+        timestamp_root: The root certificate (PEM) of a time-stamp authority that you trust.
+        log: The author's log, or its folder. Other runs of the same benchmark in it are listed.
+        lang: The language to print in. Default: the report's.
+        json: Print JSON, for programs.
+    """
+    from metax_bench.cli.output import print_json
+    from metax_bench.language import Language
+    from metax_bench.report.console import show
+    from metax_bench.report.document import Paragraph
+    from metax_bench.text import one_line
+    from metax_bench.verify import verification_document, verify
+
+    found = verify(folder, signer=signer, expect=expect, log=log, timestamp_root=timestamp_root)
+    if json:
+        print_json(found)
+    else:
+        document = verification_document(found, Language(lang) if lang else None)
+        result, *rest = document.sections
+        show([*document.lead, *result.parts])
+        for section in rest:
+            show([Paragraph(""), Paragraph(section.title), *section.parts])
+    if not found.ok:
+        cause = found.faults[0] if found.faults else found.unconfirmed or "The run is not sealed."
+        print(one_line(f"metax-bench: Not verified. {cause}"), file=sys.stderr)
+    return 0 if found.ok else 1
+
+
+def main(arguments: Sequence[str]) -> int:
+    return invoke(check, "verify", arguments)

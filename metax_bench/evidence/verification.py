@@ -1,0 +1,82 @@
+"""What checking a run's folder finds, as data."""
+
+from typing import Literal
+
+import msgspec
+
+from metax_bench.language import Language
+
+# "intact": no fault, but this release could not confirm the report. "unsealed": no fault, and nothing signed.
+Verdict = Literal["verified", "intact", "unsealed", "faulty"]
+CheckResult = Literal["passed", "failed", "differs", "skipped"]
+
+
+class Fault(msgspec.Struct):
+    """`file` is a name in the folder, and `line` counts from 1."""
+
+    file: str
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.message}"
+
+
+class Change(msgspec.Struct):
+    """Something that `summary.json` says, beside what this release makes of the same evidence."""
+
+    name: str
+    published: str
+    recomputed: str
+
+
+class Stamp(msgspec.Struct, kw_only=True):
+    """A time-stamp token. Its time counts only if it is `trusted`: signed under a root that the reader named."""
+
+    file: str
+    time: str
+    authority: str
+    trusted: bool
+
+
+class LoggedRun(msgspec.Struct, kw_only=True):
+    """A run, as the author's log shows it."""
+
+    run_id: str
+    started: str
+    models: list[str]
+    calls: int
+    failed: int
+    median_ttft_ms: float | None
+    median_total_ms: float | None
+
+
+class Verification(msgspec.Struct, kw_only=True):
+    ok: bool = False
+    verdict: Verdict = "faulty"
+    sealed: bool = False
+    faults: list[Fault] = []  # the cause first, then what follows from it
+    checks: dict[str, CheckResult] = {}
+
+    run_id: str | None = None
+    language: Language = Language.EN
+    status: str | None = None
+    attribution: str | None = None
+    calls: int = 0
+    operations: int = 0
+    seal_sha256: str | None = None
+    signer: str | None = None
+    parent_seal_sha256: str | None = None
+
+    unconfirmed: str | None = None  # why a report may differ here, or not be recomputed, through no fault
+    changes: list[Change] = []
+    differing_files: list[str] = []
+    not_recomputed: list[str] = []
+    timestamps: list[Stamp] = []
+    logged_runs: list[LoggedRun] = []  # of the same benchmark, this one included
+
+    @property
+    def anchored(self) -> bool:
+        """Whether the seal was held against something that its author can no longer change."""
+        stamped = any(stamp.trusted and stamp.file == "seal.json" for stamp in self.timestamps)
+        return stamped or self.checks.get("expect") == "passed"
