@@ -4,7 +4,9 @@ import math
 import re
 import unicodedata
 
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile(
+    "(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 
 
 def printable(text: str) -> str:
@@ -25,6 +27,8 @@ def number(value: float | None, unit: str = "") -> str:
     """Three significant digits or more; a share as a percentage; a dash for what was not observed."""
     if value is None or math.isnan(value):
         return "–"
+    if value and not 1e-6 <= abs(value) < 1e15 and not (unit == "share" and abs(value) < 1):
+        return f"{value:.3g}"
     if unit == "share":
         rounded = f"{value * 100:.1f}".removesuffix(".0")
         return {"100": "" if value >= 1 else ">99.9%", "0": "" if value <= 0 else "<0.1%"}.get(rounded) or f"{rounded}%"

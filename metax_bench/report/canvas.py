@@ -12,9 +12,10 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.ticker import LogFormatter, LogFormatterSciNotation
 
 from metax_bench.language import Language
-from metax_bench.text import printable
+from metax_bench.text import one_line, printable, width
 
 # Okabe and Ito's palette, without its yellow.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#444444")
@@ -34,6 +35,8 @@ CHINESE_FONTS = (
 STYLE: dict[Any, Any] = {
     "font.size": 10,
     "text.parse_math": False,  # a model's name may hold dollar signs
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
     "text.color": INK,
     "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.spines.top": False,
@@ -76,33 +79,56 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def short(name: str, width: int = 36) -> str:
-    """A name that fits beside an axis."""
-    name = " ".join(name.split())
-    return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-width // 2 :]}"
-
-
 @cache
 def chinese_font() -> str | None:
     installed = {font.name for font in font_manager.fontManager.ttflist}
     return next((name for name in CHINESE_FONTS if name in installed), None)
 
 
-def _spell_out_missing_glyphs(figure: Figure, families: list[str]) -> None:
-    fonts = [font_manager.get_font(font_manager.findfont(font_manager.FontProperties([name]))) for name in families]
+def _families() -> list[str]:
+    return ["DejaVu Sans", *filter(None, [chinese_font()])]
 
-    def drawable(text: str) -> str:
-        return "".join(
-            letter if letter == "\n" or any(font.get_char_index(ord(letter)) for font in fonts) else ascii(letter)[1:-1]
-            for letter in printable(text)
-        )
 
+@cache
+def _has_glyph(letter: str) -> bool:
+    files = (font_manager.findfont(font_manager.FontProperties(family=[name])) for name in _families())
+    return any(font_manager.get_font(file).get_char_index(ord(letter)) for file in files)
+
+
+def _drawable(text: str) -> str:
+    """Text with the letters that no font has spelt out."""
+    return "".join(
+        letter if letter == "\n" or _has_glyph(letter) else ascii(letter)[1:-1] for letter in printable(text)
+    )
+
+
+def short(name: str, room: int = 36) -> str:
+    """A name that fits beside an axis, or in a legend."""
+    name = _drawable(one_line(name))
+    if width(name) > room:
+        ends = next(n for n in range(room // 2, -1, -1) if width(name[:n] + name[len(name) - n :]) < room)
+        name = f"{name[:ends]}…{name[len(name) - ends :]}"
+    return f" {name}" if name.startswith("_") else name  # which a legend would leave out
+
+
+class _PlainLogFormatter(LogFormatter):
+    """The usual one writes formulas, which are off."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and f"{x:,.10g}"
+
+
+def _make_legible(figure: Figure) -> None:
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        for ticker in (axis.major, axis.minor):
+            if isinstance(ticker.formatter, LogFormatterSciNotation):
+                ticker.formatter = _PlainLogFormatter(getattr(axis.get_transform(), "base", 10))
+                ticker.formatter.set_axis(axis)
         labels = [label.get_text() for label in axis.get_ticklabels()]
-        if labels != (safe := [drawable(label) for label in labels]):
+        if labels != (safe := [_drawable(label) for label in labels]):
             axis.set_ticks(axis.get_ticklocs(), safe)
     for text in figure.findobj(Text):
-        text.set_text(drawable(text.get_text()))
+        text.set_text(_drawable(text.get_text()))
 
 
 @contextlib.contextmanager
@@ -110,15 +136,14 @@ def canvas(
     path: Path, subject: Subject, columns: int = 1, rows: int = 1, height: float = 4.0, share_y: bool = True
 ) -> Iterator[Sheet]:
     """Axes to draw on. When the block ends, the figure is saved as a PNG."""
-    font = chinese_font()
-    say, families = subject.language if font else Language.EN, ["DejaVu Sans", *filter(None, [font])]
-    with mpl.rc_context({**STYLE, "font.family": families}):
+    say = subject.language if chinese_font() else Language.EN
+    with mpl.rc_context({**STYLE, "font.family": _families()}):
         figure = Figure(figsize=(10, height), layout="constrained", facecolor="white")
         grid = figure.subplots(rows, columns, sharey=share_y, squeeze=False)
         yield Sheet(figure, list(grid.flat), say)
         if subject.attribution == "simulated":
             mark = say("SIMULATED: not a real model or GPU", "模拟数据：并非真实的模型或 GPU")
             figure.suptitle(mark, x=0.995, ha="right", color=ALARM, fontsize=9)
-        _spell_out_missing_glyphs(figure, families)
+        _make_legible(figure)
         path.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(path, dpi=160, metadata={"Software": "metax-bench"})

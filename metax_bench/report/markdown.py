@@ -4,15 +4,18 @@ import re
 from urllib.parse import quote
 
 from metax_bench.report.document import Bullets, Command, Document, Notice, Paragraph, Part, Picture, Table
-from metax_bench.text import one_line
+from metax_bench.text import one_line, printable
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_START = re.compile(r"^(\d*)((?<=\d)[.)](?=\s|$)|(?<!\d)[-+=](?=[\s=-]|$))")
+_ADDRESS_WITH_MARKUP = re.compile(r"(?::(?=//)|(?<=www)\.)(?=\S*\\)", re.IGNORECASE)
 
 
 def escape(text: str) -> str:
     """Text that stays text, in a paragraph or a table's cell."""
-    return _LIST_START.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text)))
+    escaped = _MARKUP.sub(r"\\\g<0>", one_line(text))
+    # GitHub links a bare address, backslashes and all, which would free the markup that follows them.
+    return _LIST_START.sub(r"\1\\\2", _ADDRESS_WITH_MARKUP.sub(r"\\\g<0>", escaped))
 
 
 def _row(cells: list[str]) -> str:
@@ -30,7 +33,8 @@ def part_markdown(part: Part, figures: str = "figures") -> str:
         case Picture(name, caption):
             return f"![{escape(name)}]({quote(f'{figures}/{name}.png')})\n\n{escape(caption)}"
         case Command(text):
-            return f"```sh\n{text}\n```"
+            fence = "`" + max(["``", *re.findall("`+", text)], key=len)
+            return f"{fence}sh\n{printable(text)}\n{fence}"
         case Table(caption, header, rows, labels, note):
             rule = ["---" if column < labels else "---:" for column in range(len(header))]
             head, *body = ([escape(cell) for cell in row] for row in (header, *rows))
