@@ -1,6 +1,16 @@
 from .analysis.checks import doubts as doubts
 from .analysis.evaluation import Evaluation as Evaluation, Evidence as Evidence
+from .analysis.grading import grade as grade
+from .analysis.item_metrics import Judged as Judged, Score as Score
 from .analysis.metrics import measured as measured, with_metrics as with_metrics
+from .analysis.quality import (
+    accuracy as accuracy,
+    macro_accuracy as macro_accuracy,
+    outcome_counts as outcome_counts,
+    score_table as score_table,
+    timings as timings,
+)
+from .analysis.quality_checks import quality_doubts as quality_doubts
 from .analysis.statistics import (
     distribution as distribution,
     proportion as proportion,
@@ -10,13 +20,15 @@ from .analysis.statistics import (
 )
 from .analysis.summary import summarise as summarise, summary_table as summary_table
 from .analysis.tables import read_log as read_log
+from .analysis.thresholds import assert_thresholds as assert_thresholds
 from .client.chat import MetaXClient as MetaXClient
 from .client.request import Request as Request
 from .client.result import CallError as CallError, ChatResult as ChatResult
+from .client.targets import Target as Target
 from .errors import EvidenceError as EvidenceError, MetaXError as MetaXError, SettingsError as SettingsError
 from .evidence.folder import RunFolder as RunFolder
 from .evidence.plan import Block as Block, Plan as Plan
-from .evidence.record import Record as Record
+from .evidence.record import Operation as Operation, Record as Record
 from .evidence.summary import CALL_METRICS as CALL_METRICS, Flag as Flag, Measurement as Measurement, Summary as Summary
 from .language import Language as Language, language_of as language_of
 from .load.budget import quote as quote
@@ -25,6 +37,7 @@ from .options import option as option
 from .report.canvas import canvas as canvas
 from .report.files import opening_markdown as opening_markdown
 from .report.plots import plot_distribution as plot_distribution, plot_timeline as plot_timeline
+from .report.quality_plots import plot_cost as plot_cost, plot_groups as plot_groups, plot_outcomes as plot_outcomes
 from .run import (
     Run as Run,
     analyse as analyse,
@@ -40,6 +53,13 @@ from .run import (
 from .run_options import RunOptions as RunOptions
 from .settings import project_root as project_root
 from .suites.base import Suite as Suite, Work as Work
+from .suites.cmmlu import Cmmlu as Cmmlu
+from .suites.custom import Custom as Custom
+from .suites.gsm8k import Gsm8k as Gsm8k
+from .suites.humaneval import HumanEval as HumanEval
 from .suites.latency import Latency as Latency
+from .suites.mmlu import Mmlu as Mmlu
+from .suites.operations import owed_operations as owed_operations
+from .suites.scored import scored_suite as scored_suite
 
 __version__: str

@@ -10,7 +10,7 @@ from tqdm import tqdm
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None]]:
     """Yields a function of (done, total). A file or a pipe gets a line now and then, instead of a bar."""
-    live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    live = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
     pace = 0.2 if live else 30
     layout = "{l_bar}{bar}| {n:,}/{total:,} [{elapsed}<{remaining}]" + ("" if live else "\n")
     with tqdm(

@@ -92,7 +92,10 @@ def make_plan(
         machine=machine(),
         implementation=implementation(),
     )
-    return msgspec.json.decode(msgspec.json.encode(plan), type=Plan)  # as it will read back: tuples become lists
+    try:
+        return msgspec.json.decode(msgspec.json.encode(plan), type=Plan)  # as it will read back: tuples become lists
+    except (UnicodeError, msgspec.ValidationError) as error:
+        raise SettingsError(f"The settings cannot be written as JSON: {error}.") from None
 
 
 def start(
@@ -205,6 +208,8 @@ def planned(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXCli
 
             client = MetaXClient(options.target, api_key_env=options.api_key_env, proxy=options.proxy)
             stack.enter_context(client)
+        elif options.target not in (None, "local", "sim"):
+            raise SettingsError(f"{suite.name} calls no endpoint. Leave out --target.")
         plan = make_plan(
             suite,
             client,

@@ -1,6 +1,7 @@
 """The settings that every suite's run shares."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -28,5 +29,9 @@ class RunOptions(Options):
         super().__post_init__()
         if self.output and self.output.is_dir():
             raise SettingsError(f"--output names a Markdown file, but {self.output} is a folder. Did you mean --out?")
+        if self.output:
+            nearest = next(parent for parent in self.output.absolute().parents if parent.exists())
+            if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+                raise SettingsError(f"Cannot write {self.output}. Name another file with --output.")
         if self.resume and self.out and self.resume.resolve() != self.out.resolve():
             raise SettingsError("--resume carries on in the run's own folder. Leave out --out.")

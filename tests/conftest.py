@@ -1,13 +1,18 @@
 """Every test gets its own folder, home and key, and can reach nothing but loopback."""
 
+import contextlib
 import dataclasses
 import json
 import os
 import shutil
 import socket
 import ssl
+import subprocess
+import time
+import types
 from pathlib import Path
 
+import httpx2
 import hypothesis
 import pytest
 import trustme
@@ -81,6 +86,32 @@ def sim_url(no_real_service):
     """A shared simulator at a quarter of its usual delays."""
     with simulator(SimSettings(time_scale=0.25)) as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def llama(no_real_service):
+    """A real llama.cpp server with the model `smollm2`. `.ci/run` installs both."""
+    program, model = os.environ.get("METAX_TEST_LLAMA_SERVER"), os.environ.get("METAX_TEST_GGUF")
+    if not (program and model):
+        pytest.skip("no llama.cpp: METAX_TEST_LLAMA_SERVER and METAX_TEST_GGUF name the server and its model")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    server = types.SimpleNamespace(url=f"http://127.0.0.1:{port}/v1", key="llama-key-0123456789")
+    flags = f"--alias smollm2 --host 127.0.0.1 --port {port} -c 16384 -np 2 -t 1 --metrics --no-webui --offline"
+    files = ["-m", model, "--chat-template-file", ROOT / "tests/chatml.jinja"]
+    with subprocess.Popen(
+        [program, *flags.split(), *files, "--api-key", server.key], stderr=subprocess.DEVNULL
+    ) as child:
+        try:
+            for _ in range(600):
+                assert child.poll() is None, "llama-server ended at once"
+                with contextlib.suppress(httpx2.TransportError):
+                    if httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
+                        break
+                time.sleep(0.1)
+            yield server
+        finally:
+            child.kill()
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def quantile_interval(values: ArrayLike, q: float) -> tuple[float, float] | None
     return ranks and (tidy(ordered[ranks[0]]), tidy(ordered[ranks[1]]))
 
 
-def proportion_interval(successes: int, n: int) -> tuple[float, float] | None:
+def proportion_interval(successes: float, n: float) -> tuple[float, float] | None:
     """The exact (Clopper-Pearson) 95% interval."""
     if not n:
         return None

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from metax_bench.errors import MetaXError, SettingsError
@@ -12,33 +12,46 @@ from metax_bench.text import printable
 COMMANDS = {
     "run": "Run any suite; the bare command is `run latency`.",
     "report": "Rebuild, or score again, from a run's folder or from logs.",
+    "verify": "Check a run's folder, and recompute its numbers.",
+    "compare": "Say whether runs are comparable, and how they differ.",
+    "serve": "View runs in a browser, or export them as a site.",
+    "list": "Show the installed suites and other plug-ins.",
+    "doctor": "Check this machine and the settings, without a paid call.",
+    "init": "Write the notebooks and example data into a folder.",
     "sim": "Serve the simulator for other programs.",
+    "conformance": "Check a plug-in.",
+    "validate": "Check a result.json of the ai-cli-benchmark format.",
 }
+
+
+def guarded(command: Callable[[], int], program: str = "metax-bench") -> int:
+    """Run a command, and turn its failure into a message and an exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not cost the user a result
+    try:
+        return command()
+    except (MetaXError, OSError) as error:
+        print(printable(f"{program}: {error}"), file=sys.stderr)
+        return error.exit_code if isinstance(error, MetaXError) else 1
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted.", file=sys.stderr)
+        return 1
+
+
+def _route(first: str = "", *rest: str) -> int:
+    if first in COMMANDS:
+        return int(import_module(f"{__name__}.{first}").main(rest))
+    if first and not first.startswith("-"):
+        raise SettingsError(f"There is no command {first!r}. The commands: {', '.join(COMMANDS)}.")
+    from metax_bench.cli.run import bare
+
+    return bare([first, *rest] if first else rest, COMMANDS)
 
 
 def dispatch(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit code."""
-    first, *rest = arguments or [""]
-    try:
-        if first in COMMANDS:
-            return int(import_module(f"{__name__}.{first}").main(rest))
-        if first and not first.startswith("-"):
-            raise SettingsError(f"There is no command {first!r}. The commands: {', '.join(COMMANDS)}.")
-        from metax_bench.cli.run import bare
-
-        return bare(arguments, COMMANDS)
-    except MetaXError as error:
-        print(printable(f"metax-bench: {error}"), file=sys.stderr)
-        return error.exit_code
-    except OSError as error:
-        print(printable(f"metax-bench: {error}"), file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("metax-bench: interrupted.", file=sys.stderr)
-        return 1
+    return guarded(lambda: _route(*arguments))
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not cost the user a result
     sys.exit(dispatch(sys.argv[1:]))

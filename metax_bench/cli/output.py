@@ -25,17 +25,15 @@ def ask(question: str) -> bool:
 
 def show_run(run: "Run", as_json: bool) -> int:
     """Print a run's result, doubts and whereabouts, and return the exit code."""
-    from metax_bench.report.compose import compose
     from metax_bench.report.console import show
     from metax_bench.report.document import Paragraph
+    from metax_bench.report.files import opening
 
     folder, summary, say = run.folder, run.summary, run.summary.language
     if as_json:
         print_json({**msgspec.to_builtins(summary), "folder": str(folder), "seal_sha256": run.seal_sha256})
     else:
-        document = compose(folder.plan, summary)
-        result, doubts = document.sections[:2]
-        show([*document.lead, *result.parts, *doubts.parts, Paragraph("")])
+        show([*opening(folder, summary), Paragraph("")])
         print(say("Report: ", "报告：") + f"{folder}/{folder.markdown_file.name}")
         if run.seal_sha256:
             print(say("Seal to publish: ", "封印摘要（请公开）：") + run.seal_sha256)

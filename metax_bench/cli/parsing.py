@@ -6,7 +6,7 @@ import typing
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, Token
 
 from metax_bench import __version__
 from metax_bench.errors import SettingsError
@@ -15,10 +15,16 @@ from metax_bench.options import Options, flag
 T = TypeVar("T", bound=Options)
 
 
-def invoke(command: Callable[..., int], name: str, arguments: Sequence[str], help: str | None = None) -> int:
+def invoke(
+    command: Callable[..., int],
+    name: str,
+    arguments: Sequence[str],
+    help: str | None = None,
+    program: str = "metax-bench",
+) -> int:
     """Call a function with the arguments that its signature and docstring describe."""
     app = App(
-        name=f"metax-bench {name}".strip(),
+        name=f"{program} {name}".strip(),
         help=help,
         version=__version__,
         help_format="plaintext",
@@ -32,9 +38,14 @@ def invoke(command: Callable[..., int], name: str, arguments: Sequence[str], hel
         raise SettingsError(f"{str(error).strip()} See {app.name[0]} --help.") from None
 
 
+def _numbers(hint: Any, tokens: Sequence[Token]) -> tuple[float, ...]:
+    """A flag's values, whether it was repeated or they were joined by commas."""
+    return tuple(typing.get_args(hint)[0](part) for token in tokens for part in token.value.split(","))
+
+
 def with_flags(command: Callable[..., int], *kinds: type[Options], **defaults: object) -> Callable[..., int]:
     """Give `command(**given)` a flag for each field. It receives only those that the user gave."""
-    parameters = []
+    parameters = [own for own in inspect.signature(command).parameters.values() if own.kind is not own.VAR_KEYWORD]
     for kind in kinds:
         hints = typing.get_type_hints(kind)
         for field in dataclasses.fields(kind):
@@ -43,6 +54,7 @@ def with_flags(command: Callable[..., int], *kinds: type[Options], **defaults: o
                 name=flag(field),
                 help=field.metadata.get("help"),
                 show_default=bool(default),
+                converter=_numbers if hints[field.name] in (tuple[int, ...], tuple[float, ...]) else None,
                 allow_leading_hyphen=hints[field.name] is str,
             )
             annotation: Any = Annotated[hints[field.name], described]

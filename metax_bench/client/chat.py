@@ -99,9 +99,9 @@ class MetaXClient:
         offered = self.models()
         return list(dict.fromkeys(self.engine.run(self._choose(model, offered)) for model in wanted or [""]))
 
-    async def get(self, path: str) -> Exchange:
-        """Fetch, on the engine's loop, something that is not a call. The body is in `reader.body`."""
-        exchange = Exchange(Reader())
+    async def get(self, path: str, body: bytes = b"") -> Exchange:
+        """Fetch, on the engine's loop, something that is not a call; with a `body`, by POST. See `reader.body`."""
+        exchange = Exchange(Reader(), body)
         await self._sdk.exchange(path, exchange, {})
         with contextlib.suppress(WireError):
             exchange.hand_over()

@@ -10,6 +10,8 @@ from time import perf_counter as now
 from typing import Protocol
 
 READ_SIZE = 65536
+SO_TIMESTAMPNS, NOTES_SIZE = 35, 32  # Linux's socket option, and room for the note that it adds to each read
+timespec = struct.Struct("ll").unpack
 
 
 class Receiver(Protocol):
@@ -48,8 +50,6 @@ class Poller:
 
 
 if sys.platform == "linux":
-    SO_TIMESTAMPNS = 35
-    _timespec = struct.Struct("ll").unpack
 
     class KernelPoller(Poller):
         """Asks Linux when the bytes arrived, so that a late read is still stamped right.
@@ -97,7 +97,7 @@ if sys.platform == "linux":
 
         def read(self, receiver: Receiver) -> None:
             try:
-                data, notes, _, _ = receiver.socket.recvmsg(READ_SIZE, 32)
+                data, notes, _, _ = receiver.socket.recvmsg(READ_SIZE, NOTES_SIZE)
             except BlockingIOError:
                 return
             except OSError as error:
@@ -105,7 +105,7 @@ if sys.platform == "linux":
                 return
             at = read_at = now()
             if notes:
-                seconds, nanoseconds = _timespec(notes[0][2])
+                seconds, nanoseconds = timespec(notes[0][2])
                 at = seconds - self._wall_offset + nanoseconds * 1e-9
             receiver.received(data, at if at < read_at else read_at, read_at - at)
 

@@ -99,6 +99,7 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         queue_ms=milliseconds(exchange.queue_s),
         group=request.group,
         settled=kind not in UNFINISHED and not (kind in RETRYABLE and request.retries > 0),
+        wait_ms=milliseconds(max(0.0, exchange.sent - exchange.due) if exchange.sent and exchange.due else None),
         lag_ms=milliseconds(exchange.lag_s if exchange.sent else None),
         first_answer_ms=exchange.ms(reply.first_answer),
         last_token_ms=exchange.ms(times[-1] if times else None),

@@ -32,6 +32,7 @@ class Target:
     url: httpx2.URL
     attribution: Attribution = "declared"
     key: str | None = None
+    key_env: str | None = None  # the variable that the key came from
     default_model: str | None = None
     headers: Mapping[str, str] = dataclasses.field(default_factory=dict)
     proxy: httpx2.URL | None = None
@@ -151,7 +152,7 @@ def gitee() -> Iterator[Target]:
             "or try the simulator with the target sim."
         )
     model = variable("METAX_DEFAULT_MODEL", "DeepSeek-V3.2")
-    yield Target(kind="gitee", url=url, attribution="pinned", key=token, default_model=model)
+    yield Target(kind="gitee", url=url, attribution="pinned", key=token, key_env="GITEE_AI_TOKEN", default_model=model)
 
 
 class _Described(msgspec.Struct, forbid_unknown_fields=True):
@@ -200,6 +201,7 @@ def open_target(
         yield dataclasses.replace(
             target,
             key=_key_in(api_key_env) if api_key_env else target.key,
+            key_env=api_key_env or target.key_env,
             proxy=parse_url(proxy, "--proxy", ("http",)) if proxy else None,
             headers={**target.headers, **(headers or {})},
         )

@@ -24,6 +24,7 @@ class Block(msgspec.Struct, kw_only=True, omit_defaults=True):
     items: list[str] | None = None
     fixed: bool = True
     attempts: int = 1
+    whole: bool = False  # if cut short, all of it is made again as the next attempt, and only the last counts
     kind: Literal["call", "operation"] = "call"
 
     def names(self) -> Sequence[str]:

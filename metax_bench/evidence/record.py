@@ -46,6 +46,7 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     settled: bool = True  # false while the item is owed another attempt
     benchmark: str | None = None
     worker: int | None = None
+    wait_ms: float | None = None  # from being due to being written: `queue_ms`, and connecting if it had to
     lag_ms: float | None = None
     first_answer_ms: float | None = None
     last_token_ms: float | None = None

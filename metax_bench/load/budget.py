@@ -32,6 +32,9 @@ def most_cost(plan: Plan) -> dict[str, float] | None:
 
 def quote(plan: Plan) -> str:
     """A plan's size and cost, in a sentence."""
+    if not plan.max_calls:
+        operations = sum(block.count for block in plan.work)
+        return f"The plan is {operations:,} operations by {', '.join(plan.models)}, and no paid call."
     size = f"{'' if all(block.fixed for block in plan.work) else 'at most '}{plan.max_calls:,} calls"
     costs = most_cost(plan)
     cost = (
@@ -48,6 +51,10 @@ class Budget:
         self._prices, self.limit = plan.prices, limit
         self._typical = plan.tokens_per_call or (0, UNCAPPED_OUTPUT_TOKENS)
         self._spent = self._reserved = 0.0
+
+    @property
+    def left(self) -> float:
+        return max(0.0, self.limit - self._spent)
 
     def most(self, request: Request) -> float:
         return float(self._prices[request.model].cost(*most_tokens(request)))

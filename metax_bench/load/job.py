@@ -13,7 +13,8 @@ from metax_bench.client.request import Request
 from metax_bench.client.result import ChatResult
 from metax_bench.errors import EvidenceError
 from metax_bench.evidence.folder import RunFolder, read_lines
-from metax_bench.evidence.log import RunWriter
+from metax_bench.evidence.log import RunWriter, Writer
+from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.record import MODEL_ENDING, RETRYABLE, RUN_ENDING, Operation, Record, SavedReply
 from metax_bench.load.budget import Budget
 
@@ -30,30 +31,17 @@ class _NotSentError(Exception):
     """The run stopped while this call waited for its turn."""
 
 
-class Job:
-    def __init__(
-        self,
-        folder: RunFolder,
-        writer: RunWriter,
-        client: "MetaXClient | None" = None,
-        progress: Progress | None = None,
-        cancel: threading.Event | None = None,
-        budget: float | None = None,
-    ) -> None:
-        self.folder, self.plan = folder, folder.plan
-        self._writer, self._client, self._progress, self._cancel = writer, client, progress, cancel
+class Caller:
+    """Makes a plan's calls under the rules that stop them. A worker has one of these, and no folder."""
+
+    def __init__(self, plan: Plan, writer: Writer, client: "MetaXClient | None", budget: float | None) -> None:
+        self.plan, self._writer, self._client = plan, writer, client
         self.stopped: str | None = None  # why no further call is made
         self.refused: dict[str, str] = {}  # models that get no further call, and why
-        self.budget = None if budget is None else Budget(self.plan, budget)
+        self.budget = None if budget is None else Budget(plan, budget)
+        self.cancel: threading.Event | None = None
         self.done = 0
-        self._size = sum(block.count for block in self.plan.work)
         self._earlier: dict[tuple[str, str, str | None, str | None], int | None] = {}
-        for path, shape in ((folder.calls_file, Record), (folder.operations_file, Operation)):
-            for entry in read_lines(path, shape):
-                assert isinstance(entry, Record | Operation)
-                key = entry.model, entry.phase, entry.group, entry.item
-                self._earlier[key] = None if entry.settled else entry.attempt + 1
-                self._count(entry)
 
     @property
     def client(self) -> "MetaXClient":
@@ -70,17 +58,6 @@ class Job:
         """The number of the attempt that an item is owed; None if it was settled before this run resumed."""
         return self._earlier.get((model, phase, group, item), 1)
 
-    def tick(self) -> None:
-        """Show progress, and raise KeyboardInterrupt if the run was cancelled. Call it from the suite's own thread."""
-        if self._progress:
-            self._progress(self.done, self._size)
-        if self._cancel and self._cancel.is_set():
-            raise KeyboardInterrupt
-
-    def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        """Run a coroutine of calls to its end."""
-        return engine().run(work, self.tick)
-
     async def call(
         self,
         request: Request,
@@ -89,7 +66,8 @@ class Job:
         client: "MetaXClient | None" = None,
     ) -> ChatResult | None:
         """Make a planned call, with the retries that it allows. None means that it was not owed, or not sent."""
-        attempt = self.next_attempt(request.model, request.item, request.phase, request.group)
+        owed = self.next_attempt(request.model, request.item, request.phase, request.group)
+        attempt = request.attempt if request.attempt > 1 else owed  # a `whole` block names its own
         if attempt is None:
             return None
         request.attempt = attempt
@@ -125,20 +103,52 @@ class Job:
         elif record.error_kind in MODEL_ENDING:
             self.refused[record.model] = f"{record.model}: {record.error}"
 
-    def write_operation(self, operation: Operation) -> None:
-        self._writer.write_operation(operation)
-        self._count(operation)
-
     def _count(self, entry: Record | Operation) -> None:
         self.done += entry.settled
         if self.budget and isinstance(entry, Record):
             self.budget.charge(entry)
 
 
+class Job(Caller):
+    def __init__(
+        self,
+        folder: RunFolder,
+        writer: RunWriter,
+        client: "MetaXClient | None" = None,
+        progress: Progress | None = None,
+        cancel: threading.Event | None = None,
+        budget: float | None = None,
+    ) -> None:
+        super().__init__(folder.plan, writer, client, budget)
+        self.folder, self._run_writer, self._progress, self.cancel = folder, writer, progress, cancel
+        self._size = sum(block.count for block in self.plan.work)
+        for path, shape in ((folder.calls_file, Record), (folder.operations_file, Operation)):
+            for entry in read_lines(path, shape):
+                assert isinstance(entry, Record | Operation)
+                key = entry.model, entry.phase, entry.group, entry.item
+                self._earlier[key] = None if entry.settled else entry.attempt + 1
+                self._count(entry)
+
+    def tick(self) -> None:
+        """Show progress, and raise KeyboardInterrupt if the run was cancelled. Call it from the suite's own thread."""
+        if self._progress:
+            self._progress(self.done, self._size)
+        if self.cancel and self.cancel.is_set():
+            raise KeyboardInterrupt
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine of calls to its end."""
+        return engine().run(work, self.tick)
+
+    def write_operation(self, operation: Operation) -> None:
+        self._run_writer.write_operation(operation)
+        self._count(operation)
+
+
 class _Admission(Gate):
     """The last check before a request leaves: is the run still going, and can it pay?"""
 
-    def __init__(self, job: Job, request: Request, gate: Gate) -> None:
+    def __init__(self, job: Caller, request: Request, gate: Gate) -> None:
         self._job, self._request, self._gate = job, request, gate
         self._most = job.budget.most(request) if job.budget else 0.0
 
@@ -149,6 +159,8 @@ class _Admission(Gate):
                 await asyncio.sleep(0.01)  # the calls in flight may cost less than was set aside
             else:
                 job.stop(f"The next call could have passed the budget of {budget.limit:g}.")
+        if job.cancel and job.cancel.is_set():
+            job.stop("It was interrupted.")
         if job.stopped or self._request.model in job.refused:
             self._gate.leave()
             raise _NotSentError

@@ -7,7 +7,7 @@ from metax_bench.evidence.encoding import write_file
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.summary import Summary
 from metax_bench.report.compose import compose
-from metax_bench.report.document import Document
+from metax_bench.report.document import Document, Part
 from metax_bench.report.html import to_html
 from metax_bench.report.markdown import part_markdown, to_markdown
 
@@ -25,11 +25,16 @@ def report_files(folder: RunFolder, summary: Summary) -> dict[str, bytes]:
     }
 
 
-def opening_markdown(folder: RunFolder, summary: Summary) -> str:
-    """The report's result and doubts, for showing in a notebook or a chat."""
+def opening(folder: RunFolder, summary: Summary) -> list[Part]:
+    """The report's result and doubts."""
     document = compose(folder.plan, summary)
     result, doubts = document.sections[:2]
-    return "\n\n".join(map(part_markdown, [*document.lead, *result.parts, *doubts.parts]))
+    return [*document.lead, *result.parts, *doubts.parts]
+
+
+def opening_markdown(folder: RunFolder, summary: Summary) -> str:
+    """The report's result and doubts, for showing in a notebook."""
+    return "\n\n".join(map(part_markdown, opening(folder, summary)))
 
 
 def write_files(folder: RunFolder, files: dict[str, bytes]) -> None:
