@@ -26,9 +26,12 @@ from .client.request import Request as Request
 from .client.result import CallError as CallError, ChatResult as ChatResult
 from .client.targets import Target as Target
 from .errors import EvidenceError as EvidenceError, MetaXError as MetaXError, SettingsError as SettingsError
+from .evidence.accounting import plan_faults as plan_faults, reply_faults as reply_faults
+from .evidence.chain import chain_faults as chain_faults
 from .evidence.folder import RunFolder as RunFolder
 from .evidence.plan import Block as Block, Plan as Plan
 from .evidence.record import Operation as Operation, Record as Record
+from .evidence.seal import file_faults as file_faults, read_seal as read_seal, signature_faults as signature_faults
 from .evidence.summary import CALL_METRICS as CALL_METRICS, Flag as Flag, Measurement as Measurement, Summary as Summary
 from .language import Language as Language, language_of as language_of
 from .load.budget import quote as quote
@@ -61,5 +64,10 @@ from .suites.latency import Latency as Latency
 from .suites.mmlu import Mmlu as Mmlu
 from .suites.operations import owed_operations as owed_operations
 from .suites.scored import scored_suite as scored_suite
+from .verify import (
+    recomputed as recomputed,
+    report_faults as report_faults,
+    verification_document as verification_document,
+)
 
 __version__: str

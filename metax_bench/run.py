@@ -12,12 +12,13 @@ import msgspec
 
 from metax_bench import plugins, settings
 from metax_bench.errors import SettingsError
-from metax_bench.evidence.encoding import timestamp
+from metax_bench.evidence.encoding import pretty_json, timestamp as now, write_file
 from metax_bench.evidence.folder import KILLED, Outcome, RunFolder
 from metax_bench.evidence.log import DailyLog, RunWriter
 from metax_bench.evidence.machine import implementation, machine
 from metax_bench.evidence.plan import Endpoint, Plan, Provenance
 from metax_bench.evidence.prices import common_currency, read_prices
+from metax_bench.evidence.reopen import reopen as reopen
 from metax_bench.evidence.seal import seal
 from metax_bench.evidence.signing import signing_key
 from metax_bench.evidence.summary import COST_MEASUREMENTS, Summary
@@ -68,7 +69,7 @@ def make_plan(
         common_currency(known, called)
     plan = Plan(
         run_id=uuid.uuid4().hex,
-        created=timestamp(),
+        created=now(),
         label=label,
         language=language_of(language),
         provenance=Provenance(
@@ -99,14 +100,24 @@ def make_plan(
 
 
 def start(
-    plan: Plan, out: Path | str | None = None, yes: bool = False, ask: Callable[[str], bool] | None = None
+    plan: Plan,
+    out: Path | str | None = None,
+    yes: bool = False,
+    ask: Callable[[str], bool] | None = None,
+    timestamp: str | None = None,
 ) -> RunFolder:
     """Freeze a plan in a new folder. A large plan for a keyed target needs a yes, a budget, or `ask` to agree."""
     costly = plan.target.keyed and plan.max_calls > MOST_CALLS_UNASKED
     if costly and not yes and plan.budget is None and not (ask and ask(quote(plan))):
         raise SettingsError(f"{quote(plan)} To agree to that, pass --yes or --budget (in a notebook, yes = True).")
     signing_key()
-    return RunFolder.create(plan, out)
+    from metax_bench.evidence.timestamps import request_token
+
+    token = request_token(timestamp, pretty_json(plan)) if timestamp else None
+    folder = RunFolder.create(plan, out)
+    if token:
+        write_file(folder.plan_token_file, token)
+    return folder
 
 
 def resume(folder: RunFolder, plan: Plan) -> RunFolder:
@@ -135,23 +146,25 @@ def measure(
     cancel: threading.Event | None = None,
 ) -> Outcome:
     """Make the calls that the folder still lacks. This is the only paid step; an interrupt ends it early."""
-    folder.check_open()
-    log = client.log if client else DailyLog(settings.log_dir())
-    log.check()
-    with contextlib.nullcontext(progress) if progress else progress_bar() as show, short_collections():
-        job = Job(
-            folder, RunWriter(folder, log), client, show, cancel, folder.plan.budget if budget is None else budget
-        )
-        folder.observe("outcome", Outcome(KILLED))
-        try:
-            suite.prepare(job)
-            suite.run(job)
-            job.tick()
-        except KeyboardInterrupt:
-            job.stop("It was interrupted.")
-    outcome = Outcome(job.stopped or " ".join(job.refused.values()) or None)
-    folder.observe("outcome", outcome)
-    return outcome
+    with folder.exclusive():
+        if budget is not None:
+            common_currency(folder.plan.prices, [block.model for block in folder.plan.work if block.kind == "call"])
+        log = client.log if client else DailyLog(settings.log_dir())
+        log.check()
+        with contextlib.nullcontext(progress) if progress else progress_bar() as show, short_collections():
+            job = Job(
+                folder, RunWriter(folder, log), client, show, cancel, folder.plan.budget if budget is None else budget
+            )
+            folder.observe("outcome", Outcome(KILLED))
+            try:
+                suite.prepare(job)
+                suite.run(job)
+                job.tick()
+            except KeyboardInterrupt:
+                job.stop("It was interrupted.")
+        outcome = Outcome(job.stopped or " ".join(job.refused.values()) or None)
+        folder.observe("outcome", outcome)
+        return outcome
 
 
 def evaluate(evidence: "Evidence") -> "Evaluation":
@@ -169,7 +182,11 @@ def write_report(folder: RunFolder, summary: Summary, evaluation: "Evaluation") 
 
 
 def analyse(
-    folder: RunFolder, language: str | None = None, output: Path | None = None, seal_partial: bool = False
+    folder: RunFolder,
+    language: str | None = None,
+    output: Path | None = None,
+    seal_partial: bool = False,
+    timestamp: str | None = None,
 ) -> Run:
     """Evaluate and report an open run, and seal it if it is finished."""
     from metax_bench.analysis.evaluation import Evidence
@@ -177,25 +194,20 @@ def analyse(
     from metax_bench.report.files import write_markdown_copy
     from metax_bench.report.layout import layout_for
 
-    folder.check_open()
-    evidence = Evidence.load(folder, language, write_parquet=True)
-    evaluation = evaluate(evidence)
-    summary = summarise(evidence, evaluation)
-    layout_for(folder.plan, summary).draw(evidence, folder.figures_dir)
-    write_report(folder, summary, evaluation)
-    if output:
-        write_markdown_copy(folder, summary, output)
-    return Run(folder, summary, conclude(folder, seal_partial))
+    with folder.exclusive():
+        evidence = Evidence.load(folder, language, write_parquet=True)
+        evaluation = evaluate(evidence)
+        summary = summarise(evidence, evaluation)
+        layout_for(folder.plan, summary).draw(evidence, folder.figures_dir)
+        write_report(folder, summary, evaluation)
+        if output:
+            write_markdown_copy(folder, summary, output)
+        return Run(folder, summary, conclude(folder, seal_partial, timestamp))
 
 
-def conclude(folder: RunFolder, seal_partial: bool = False) -> str | None:
+def conclude(folder: RunFolder, seal_partial: bool = False, timestamp: str | None = None) -> str | None:
     """Seal a reported run, and return the digest to publish. An unfinished run stays open; a bare log has no seal."""
-    return seal(folder) if folder.plan.work and (folder.summary.finished or seal_partial) else None
-
-
-def reopen(evidence: Path | str, out: Path | str | None = None) -> RunFolder:
-    """A new, open folder that holds an earlier run's evidence, for analysing it again."""
-    return RunFolder.open(evidence).copy_evidence(out)
+    return seal(folder, timestamp) if folder.plan.work and (folder.summary.finished or seal_partial) else None
 
 
 @contextlib.contextmanager
@@ -239,6 +251,6 @@ def benchmark(
         if options.resume:
             folder = resume(RunFolder.open(options.resume), plan)
         else:
-            folder = start(plan, options.out, options.yes, ask)
+            folder = start(plan, options.out, options.yes, ask, options.timestamp)
         measure(folder, suite, client, budget=options.budget, progress=progress, cancel=cancel)
-    return analyse(folder, options.language, options.output)
+    return analyse(folder, options.language, options.output, timestamp=options.timestamp)

@@ -16,7 +16,7 @@ from metax_bench.client.request import Request
 from metax_bench.client.targets import Target, redact, spellings
 from metax_bench.client.usage import tokens
 from metax_bench.errors import MetaXError
-from metax_bench.evidence.encoding import json_sha256, sha256, timestamp
+from metax_bench.evidence.encoding import reply_sha256, sha256, timestamp
 from metax_bench.evidence.record import RETRYABLE, UNFINISHED, Record
 
 SIMULATED_HEADER = "x-metax-simulated"
@@ -41,11 +41,6 @@ class CallError(MetaXError):
 
     def __str__(self) -> str:
         return f"The call to {self.record.model} failed. {self.record.error}"
-
-
-def reply_sha256(content: str, tool_calls: list[dict[str, Any]]) -> str:
-    """The digest of a reply's answer: of its text, or with tool calls, of both as JSON."""
-    return json_sha256({"content": content, "tool_calls": tool_calls}) if tool_calls else sha256(content)
 
 
 def _retry_after_s(value: str | None) -> float | None:

@@ -70,7 +70,7 @@ class Caller:
         attempt = request.attempt if request.attempt > 1 else owed  # a `whole` block names its own
         if attempt is None:
             return None
-        request.attempt = attempt
+        request.attempt, request.retries = attempt, max(0, request.retries - (attempt - 1))
         while not self.stopped and request.model not in self.refused:
             try:
                 result = await (client or self.client).call(request, self, _Admission(self, request, gate()), reply())

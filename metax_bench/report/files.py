@@ -13,7 +13,7 @@ from metax_bench.report.markdown import part_markdown, to_markdown
 
 
 def document_of(folder: RunFolder, summary: Summary) -> Document:
-    return compose(folder.plan, summary, [path.stem for path in folder.figures_dir.glob("*.png")])
+    return compose(folder.plan, summary, folder.figure_names())
 
 
 def report_files(folder: RunFolder, summary: Summary) -> dict[str, bytes]:
