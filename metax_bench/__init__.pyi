@@ -1,7 +1,10 @@
+from .analysis.capacity import capacity_measurements as capacity_measurements, load_curve as load_curve
+from .analysis.capacity_checks import capacity_doubts as capacity_doubts
 from .analysis.checks import doubts as doubts
 from .analysis.evaluation import Evaluation as Evaluation, Evidence as Evidence
 from .analysis.grading import grade as grade
 from .analysis.item_metrics import Judged as Judged, Score as Score
+from .analysis.levels import measured_levels as measured_levels
 from .analysis.metrics import measured as measured, with_metrics as with_metrics
 from .analysis.quality import (
     accuracy as accuracy,
@@ -38,6 +41,12 @@ from .load.budget import quote as quote
 from .notebook import as_list as as_list, auto_target as auto_target, check_parameters as check_parameters
 from .options import option as option
 from .report.canvas import canvas as canvas
+from .report.capacity_plots import (
+    plot_frontier as plot_frontier,
+    plot_goodput as plot_goodput,
+    plot_latency_against_load as plot_latency_against_load,
+    plot_load_timeline as plot_load_timeline,
+)
 from .report.files import opening_markdown as opening_markdown
 from .report.plots import plot_distribution as plot_distribution, plot_timeline as plot_timeline
 from .report.quality_plots import plot_cost as plot_cost, plot_groups as plot_groups, plot_outcomes as plot_outcomes
@@ -56,6 +65,7 @@ from .run import (
 from .run_options import RunOptions as RunOptions
 from .settings import project_root as project_root
 from .suites.base import Suite as Suite, Work as Work
+from .suites.capacity import Capacity as Capacity
 from .suites.cmmlu import Cmmlu as Cmmlu
 from .suites.custom import Custom as Custom
 from .suites.gsm8k import Gsm8k as Gsm8k

@@ -174,7 +174,7 @@ def _from_file(path: Path) -> tuple[Target, str | None]:
     return Target(kind="url", url=url, default_model=described.model or None), reference and reference[4:].strip()
 
 
-def _key_in(name: str) -> str:
+def key_in(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or not (key := variable(name)):
         # What is not plainly a variable's name may be the key itself, given by mistake.
         which = name if re.fullmatch(r"[A-Z]+(_[A-Z0-9]+)*", name) and len(name) < 32 else "that was named"
@@ -200,7 +200,7 @@ def open_target(
             raise SettingsError(f"The target must be one of {kinds}, a URL like http://host:8000/v1, or a YAML file.")
         yield dataclasses.replace(
             target,
-            key=_key_in(api_key_env) if api_key_env else target.key,
+            key=key_in(api_key_env) if api_key_env else target.key,
             key_env=api_key_env or target.key_env,
             proxy=parse_url(proxy, "--proxy", ("http",)) if proxy else None,
             headers={**target.headers, **(headers or {})},
