@@ -35,6 +35,10 @@ def log_dir() -> Path:
     return project_root() / Path(variable("METAX_LOG_DIR", "logs")).expanduser()
 
 
+def report_dir() -> Path:
+    return project_root() / Path(variable("METAX_REPORT_DIR", "reports")).expanduser()
+
+
 def timeout_s() -> float:
     text = variable("METAX_TIMEOUT_S", "120")
     try:
