@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from metax_bench.simulator.labels import guess
 from metax_bench.simulator.replies import Ask, Script, compose, tokenise
 from metax_bench.simulator.settings import MODELS, SimSettings
 
@@ -62,7 +63,7 @@ class Turn:
     def __init__(self, backend: "Backend", ask: Ask, arrived: float) -> None:
         self._backend, self._model, self._arrived = backend, MODELS[ask.model], arrived
         self._random = random.Random(f"{backend.settings.seed}/{backend.served}")
-        self.script = script = backend.scripts.popleft() if backend.scripts else compose(ask)
+        self.script = script = backend.scripts.popleft() if backend.scripts else guess(ask) or compose(ask)
         pieces = [Piece("reasoning", token) for token in tokenise(script.reasoning)]
         pieces += [Piece("content", token) for token in tokenise(script.content)]
         for place, call in enumerate(script.tool_calls):
@@ -97,8 +98,8 @@ class Turn:
         tpot_ms, due_ms = model.tpot_ms * self._random.lognormvariate(0, settings.jitter / 2), 0.0
         for piece in self.pieces:
             due_ms += delay_ms * settings.time_scale * (1 + settings.slowdown * (self._backend.streams - 1))
-            if (wait_ms := due_ms - self.elapsed_ms()) > 0:
-                await asyncio.sleep(wait_ms / 1e3)
+            if settings.time_scale:  # even an overdue token lets the other streams have their turn
+                await asyncio.sleep(max(0, due_ms - self.elapsed_ms()) / 1e3)
             delay_ms = tpot_ms
             yield piece
 

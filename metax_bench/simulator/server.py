@@ -10,9 +10,12 @@ from aiohttp import web
 
 from metax_bench.errors import SettingsError
 from metax_bench.load.limits import allow_streams
+from metax_bench.simulator.arrival import stamped
 from metax_bench.simulator.backend import Backend
 from metax_bench.simulator.chat import ChatCompletions
+from metax_bench.simulator.messages import Messages
 from metax_bench.simulator.replies import Script
+from metax_bench.simulator.responses import Responses
 from metax_bench.simulator.settings import MODELS, SimSettings
 from metax_bench.simulator.wire import BACKEND, error_body, json_response
 
@@ -46,6 +49,8 @@ def application(settings: SimSettings) -> web.Application:
     app[BACKEND] = Backend(settings)
     app.on_response_prepare.append(_mark)
     app.router.add_post("/v1/chat/completions", ChatCompletions.answer)
+    app.router.add_post("/v1/responses", Responses.answer)
+    app.router.add_post("/v1/messages", Messages.answer)
     app.router.add_get("/v1/models", _models)
     app.router.add_get("/truth", _truth)
     app.router.add_post("/script", _script)
@@ -64,7 +69,7 @@ def serve(settings: SimSettings) -> None:
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", flush=True)
     web.run_app(
         application(settings),
-        sock=listener,
+        sock=stamped(listener),
         backlog=MAX_STREAMS,
         print=None,
         access_log=None,

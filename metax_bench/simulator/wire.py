@@ -1,13 +1,13 @@
 """Answering a call over HTTP, faults included. A dialect says only how its events are spelt."""
 
 import asyncio
-import time
 from abc import ABC, abstractmethod
 from typing import Any
 
 import msgspec
 from aiohttp import web
 
+from metax_bench.simulator.arrival import arrival
 from metax_bench.simulator.backend import Backend, Piece, Turn
 from metax_bench.simulator.replies import Ask
 from metax_bench.simulator.settings import MODELS
@@ -54,14 +54,13 @@ class Dialect(ABC):
 
     @classmethod
     async def answer(cls, request: web.Request) -> web.StreamResponse:
-        arrived = time.perf_counter()
         try:
             ask = cls.read(await request.read())
         except (ValueError, RecursionError) as error:
             return json_response(error_body(f"Bad request: {error}"), 400)
         if ask.model not in MODELS or not ask.messages:
             return json_response(error_body(f"Send messages to one of: {', '.join(MODELS)}"), 400)
-        with request.app[BACKEND].turn(ask, arrived) as turn:
+        with request.app[BACKEND].turn(ask, arrival(request)) as turn:
             if turn.fault in ("http_429", "http_500"):
                 return json_response(error_body("A simulated fault"), int(turn.fault[-3:]))
             if ask.stream:

@@ -1,0 +1,27 @@
+"""One provider's calls to one model. The plan caps their number, and they are numbered as they come."""
+
+from metax_bench.client.reply import Reply
+from metax_bench.client.request import Request
+from metax_bench.client.result import ChatResult
+from metax_bench.evidence.trial import Sent, Trial
+from metax_bench.load.job import Job
+
+
+class Lane:
+    def __init__(self, job: Job, model: str, provider: str) -> None:
+        self.job, self.model, self.provider = job, model, provider
+        blocks = (b for b in job.plan.work if (b.kind, b.model, b.group) == ("call", model, provider))
+        names = (name for block in blocks for name in block.names())
+        self._owed = ((name, attempt) for name in names if (attempt := job.next_attempt(model, name, group=provider)))
+
+    async def call(self, request: Request, sent: Sent, trial: Trial, reply: Reply) -> ChatResult | None:
+        """Make a call on a trial's behalf. None means that the run has stopped."""
+        sent.item, sent.attempt = next(self._owed, ("", 1))
+        if not sent.item:
+            self.job.stop(f"{self.provider} has made all the requests that the plan allows.")
+            return None
+        request.item, request.group = sent.item, self.provider
+        trial.requests.append(sent)  # first, since a cancelled call is logged but does not return
+        if not (result := await self.job.call(request, reply=lambda: reply)):
+            trial.requests.remove(sent)
+        return result

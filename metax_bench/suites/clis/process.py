@@ -1,0 +1,106 @@
+"""A fresh process that sees nothing of the user's: its own folders, a bare environment, and an end to all it starts."""
+
+import asyncio
+import contextlib
+import dataclasses
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from time import perf_counter as now
+
+import psutil
+
+from metax_bench.errors import SettingsError
+
+INHERITED = ("PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+FOLDERS = {"home": ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), "tmp": ("TMPDIR", "TEMP", "TMP")}
+
+
+@dataclasses.dataclass
+class Exit:
+    """`code` is None if the process had to be ended."""
+
+    code: int | None
+    seconds: float
+    stdout: bytes
+    stderr: bytes
+
+
+@contextlib.contextmanager
+def room() -> Iterator[Path]:
+    """A temporary folder that holds an empty `home`, `tmp` and `work`."""
+    base = Path(tempfile.gettempdir()).resolve()
+    if repository := next((path for path in (base, *base.parents) if (path / ".git").exists()), None):
+        raise SettingsError(
+            f"Temporary folders are made inside the repository {repository}, which a CLI would read. "
+            "Point TMPDIR at a folder outside it."
+        )
+    with tempfile.TemporaryDirectory(prefix="metax-", dir=base, ignore_cleanup_errors=True) as name:
+        for folder in (*FOLDERS, "work"):
+            Path(name, folder).mkdir()
+        yield Path(name)
+
+
+def _end_tree(child: "subprocess.Popen[bytes]") -> None:
+    """Descendants that left the process group are found through their parents, and orphans through the group."""
+    family = []
+    if child.returncode is None:
+        with contextlib.suppress(psutil.Error):
+            family = psutil.Process(child.pid).children(recursive=True)
+    if sys.platform != "win32":
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+    child.kill()
+    for process in family:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+def _start(command: Sequence[str], variables: Mapping[str, str], folder: Path) -> "subprocess.Popen[bytes]":
+    inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    own = {name: str(folder / part) for part, names in FOLDERS.items() for name in names}
+    # Files, not pipes: a grandchild that outlives the process would hold a pipe open, and the clock with it.
+    with (folder / "stdout").open("wb") as stdout, (folder / "stderr").open("wb") as stderr:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=stdout,
+            stderr=stderr,
+            cwd=folder / "work",
+            env={**inherited, **own, "LANG": "C.UTF-8", "NO_COLOR": "1", **variables},
+            start_new_session=True,
+        )
+
+
+async def run_process(
+    command: Sequence[str],
+    variables: Mapping[str, str],
+    folder: Path,
+    stdin: str,
+    timeout_s: float,
+    halt: asyncio.Event | None = None,
+) -> Exit:
+    """Run a command in a `room` until it ends, the time is up or `halt` is set."""
+    began = now()
+    try:
+        child = _start(command, variables, folder)
+    except OSError as error:
+        return Exit(127, now() - began, b"", str(error.strerror).encode())
+
+    def ended() -> float:
+        child.communicate(stdin.encode())  # with a time-out it would poll, and be late by up to 50 ms
+        return now()
+
+    end, halted = asyncio.create_task(asyncio.to_thread(ended)), asyncio.create_task((halt or asyncio.Event()).wait())
+    try:
+        await asyncio.wait([end, halted], timeout=timeout_s, return_when=asyncio.FIRST_COMPLETED)
+        code = child.returncode
+    finally:
+        halted.cancel()
+        _end_tree(child)
+        seconds = await end - began
+    return Exit(code, seconds, (folder / "stdout").read_bytes(), (folder / "stderr").read_bytes())
