@@ -1,5 +1,6 @@
-"""The steps of a run, taken again as a check. It is offline, writes nothing, and runs nothing from the folder."""
+"""The steps of a run, taken again as a check. It is offline, and writes nothing."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable
@@ -20,10 +21,14 @@ from metax_bench.evidence.signing import key_fingerprint, trusted_fingerprints
 from metax_bench.evidence.summary import ANALYSIS_VERSION, Summary
 from metax_bench.evidence.timestamps import read_roots, read_token
 from metax_bench.evidence.verification import Fault as Fault, Verification as Verification
-from metax_bench.report.verification import CHECKS, verification_document as verification_document
+from metax_bench.report.verification import verification_document as verification_document
 
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate
+
+    from metax_bench.suites.base import Suite
+
+_ALWAYS_LISTED = ("signature", "files", "chain", "plan", "report", "signer", "expect", "timestamps", "log")
 
 
 def verify(
@@ -34,11 +39,13 @@ def verify(
     log: Path | str | None = None,
     timestamp_root: Path | str | None = None,
     recompute: bool = True,
+    run_code: bool = False,
 ) -> Verification:
     """Check a run's folder. Whatever is wrong in it is a fault in the result; only wrong arguments raise.
 
     `signer`, `expect` and `timestamp_root` pin what the reader got elsewhere: the author's key, the seal's digest and
-    a time-stamp authority's root certificate. `log` is the author's daily log.
+    a time-stamp authority's root certificate. `log` is the author's daily log. Code that a model wrote is run
+    again, in the suite's sandbox, only with `run_code`.
     """
     run = RunFolder(folder.path if isinstance(folder, RunFolder) else folder)
     if not run.sealed:
@@ -58,6 +65,7 @@ def verify(
         audit.check_evidence(logs)
         if recompute:
             audit.check_report()
+        audit.check_code(run_code)
     return audit.conclude(recompute)
 
 
@@ -96,7 +104,7 @@ class _Audit:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
         self.seal: Seal | None = None
-        self.found = Verification(sealed=folder.sealed, checks=dict.fromkeys(CHECKS, "skipped"))
+        self.found = Verification(sealed=folder.sealed, checks=dict.fromkeys(_ALWAYS_LISTED, "skipped"))
 
     def check(self, name: str, find: Callable[[], list[Fault]], file: Path | None = None) -> bool:
         """Record a check. If it cannot read what it needs, that is a fault of `file`."""
@@ -105,7 +113,7 @@ class _Audit:
         except (EvidenceError, OSError) as error:
             faults = [Fault((file or self.folder.plan_file).name, None, self._without_path(error))]
         self.found.faults += [fault for fault in faults if fault not in self.found.faults]
-        self.found.checks[name] = "failed" if faults or self.found.checks[name] == "failed" else "passed"
+        self.found.checks[name] = "failed" if faults or self.found.checks.get(name) == "failed" else "passed"
         return not faults
 
     def _without_path(self, error: Exception) -> str:
@@ -152,7 +160,8 @@ class _Audit:
         folder, found, seal = self.folder, self.found, self.seal
 
         def plan() -> list[Fault]:
-            found.run_id, found.language = folder.plan.run_id, folder.plan.language
+            found.run_id = folder.plan.run_id
+            found.language = found.language if found.status else folder.plan.language
             found.calls, found.operations = (
                 chain_end(path, folder.plan_file)[0] for path in (folder.calls_file, folder.operations_file)
             )
@@ -189,19 +198,22 @@ class _Audit:
     def _other_analysis(self, seal: Seal) -> str | None:
         if seal.analysis_version != ANALYSIS_VERSION:
             return f"It was reported by analysis version {seal.analysis_version}, and this is {ANALYSIS_VERSION}."
-        made = self.folder.plan.provenance
-        if made.suite in plugins.installed("suites"):
-            version = plugins.load("suites", made.suite).version
-            if version != made.suite_version:
-                return f"It is a run of version {made.suite_version} of {made.suite}, and this is {version}."
+        made, suite = self.folder.plan.provenance, self._suite()
+        if suite and suite.version != made.suite_version:
+            return f"It is a run of version {made.suite_version} of {made.suite}, and this is {suite.version}."
+        return None
+
+    def _suite(self) -> "type[Suite] | None":
+        with contextlib.suppress(SettingsError):
+            suite: type[Suite] = plugins.load("suites", self.folder.plan.provenance.suite)
+            return suite
         return None
 
     def check_report(self) -> None:
         from metax_bench.analysis.differences import changes
 
         folder, found = self.folder, self.found
-        evidence = folder.evidence_files().keys()
-        sound = found.checks["plan"] == "passed" and not any(fault.file in evidence for fault in found.faults)
+        sound = found.checks["plan"] == "passed" and not any(folder.is_evidence(fault.file) for fault in found.faults)
         if not (self.seal and found.status and sound):
             return
         try:
@@ -216,13 +228,27 @@ class _Audit:
             faults = [Fault(folder.summary_file.name, None, problem)]
         else:
             found.changes = changes(folder.summary, summary)
-            covered = {*evidence, *files, folder.parquet_file.name, GIT_ATTRIBUTES}
-            found.not_recomputed = [name for name in self.seal.files if name not in covered]
+            covered = {*files, folder.parquet_file.name, GIT_ATTRIBUTES}
+            found.not_recomputed = [
+                name for name in self.seal.files if name not in covered and not folder.is_evidence(name)
+            ]
         if faults and found.unconfirmed:
             found.checks["report"], found.differing_files = "differs", [fault.file for fault in faults]
         else:
             found.unconfirmed = None
             self.check("report", lambda: faults)
+
+    def check_code(self, run_code: bool) -> None:
+        """A suite whose verdicts come from running code has `run_again`, which describes each that now differs."""
+        folder = self.folder
+        if self.found.faults or not folder.operations_file.exists():
+            return
+        if run_again := getattr(self._suite(), "run_again", None):
+            self.found.checks["code"] = "skipped"
+            if run_code:
+                self.check(
+                    "code", lambda: [Fault(folder.operations_file.name, None, text) for text in run_again(folder)]
+                )
 
     def conclude(self, recompute: bool) -> Verification:
         found = self.found

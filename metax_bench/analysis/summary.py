@@ -9,6 +9,7 @@ from metax_bench.analysis.attribution import attribution, findings
 from metax_bench.analysis.cost import costs
 from metax_bench.analysis.evaluation import Evaluation, Evidence
 from metax_bench.analysis.thresholds import gates
+from metax_bench.evidence.bare import Sources
 from metax_bench.evidence.encoding import pretty_json
 from metax_bench.evidence.folder import KILLED, Outcome, RunFolder
 from metax_bench.evidence.summary import Counts, Flag, Status, Summary
@@ -30,6 +31,46 @@ def _counts(evidence: Evidence) -> Counts:
     )
 
 
+def _log_flags(evidence: Evidence, sources: Sources) -> Iterator[Flag]:
+    say, foreign = evidence.say, int(evidence.calls["schema"].isna().sum())
+    yield Flag(
+        "bare_log",
+        say(
+            "These calls come from a log, without a plan, so some may be missing and the report is not sealed. "
+            "For a figure to publish, report on a run's folder.",
+            "这些调用来自没有计划的日志，可能有所缺失，报告也未封存。如需发布，请对某次运行的文件夹生成报告。",
+        ),
+    )
+    if foreign:
+        yield Flag(
+            "twelve_fields",
+            say(
+                f"Lines with only twelve fields: {foreign:,}. They do not say what was asked, who answered, or how "
+                "the times were taken, which may not be as under Method.",
+                f"{foreign:,} 行只有十二个字段，没有说明请求内容、作答方和计时方式，其计时方式可能与“方法”一节不同。",
+            ),
+        )
+    if sources.runs > 1:
+        yield Flag(
+            "mixed_runs",
+            say(
+                f"The calls of {sources.runs:,} runs are pooled. Where one model was asked at several endpoints, or "
+                "in several benchmarks, each has a row of its own. To set runs side by side: metax-bench compare.",
+                f"这里合并了 {sources.runs:,} 次运行的调用。同一模型的不同端点或不同基准各占一行。"
+                "如需对比各次运行，请使用 metax-bench compare。",
+            ),
+        )
+    if sources.torn:
+        count, first = len(sources.torn), sources.torn[0]
+        yield Flag(
+            "torn_lines",
+            say(
+                f"Lines cut short by a writer that died, and left out: {count:,}. The first is {first}.",
+                f"{count:,} 行因写入进程中断而不完整，已略去。第一处为 {first}。",
+            ),
+        )
+
+
 def _run_flags(evidence: Evidence, counts: Counts) -> Iterator[Flag]:
     say, plan = evidence.say, evidence.plan
     if attribution(evidence) == "simulated":
@@ -41,15 +82,20 @@ def _run_flags(evidence: Evidence, counts: Counts) -> Iterator[Flag]:
                 "这些数字来自模拟器，与任何真实的模型或 GPU 无关。要实测，请设置 GITEE_AI_TOKEN，或把服务器的 URL 作为目标。",
             ),
         )
+    if not plan.work and (sources := evidence.folder.observation("sources", Sources)):
+        yield from _log_flags(evidence, sources)
     outcome = evidence.folder.observation("outcome", Outcome) or Outcome(KILLED)
     if outcome.stopped or counts.missing:
         reason = f"{outcome.stopped} " if outcome.stopped else ""
+        missing = bool(counts.missing) * say(
+            f", with {counts.missing:,} of {counts.planned:,} planned items missing",
+            f"，计划的 {counts.planned:,} 项中缺少 {counts.missing:,} 项",
+        )
         yield Flag(
             "partial",
             say(
-                f"The run was cut short, with {counts.missing:,} of {counts.planned:,} planned items missing. "
-                f"{reason}--resume makes the rest.",
-                f"运行提前结束，计划的 {counts.planned:,} 项中缺少 {counts.missing:,} 项。{reason}可用 --resume 补齐。",
+                f"The run was cut short{missing}. {reason}--resume makes the rest.",
+                f"运行提前结束{missing}。{reason}可用 --resume 补齐。",
             ),
         )
     if cancelled := int((evidence.calls.error_kind == "cancelled").sum()):
@@ -65,8 +111,8 @@ def _run_flags(evidence: Evidence, counts: Counts) -> Iterator[Flag]:
         yield Flag(
             "warm_cache",
             say(
-                "Every call sent the same prompt, which measures the server's cache. Use --cache cold to avoid it.",
-                "每次调用的提示词都相同，测到的是服务器的缓存。要测新提示词，请使用 --cache cold。",
+                "Prompts had no nonce, so repeats measure the server's cache. Use --cache cold to avoid it.",
+                "提示词未加随机数，重复的提示词测到的是服务器的缓存。要测新提示词，请使用 --cache cold。",
             ),
         )
 

@@ -140,7 +140,12 @@ def parquet_fault(log: Path, parquet: Path) -> Fault | None:
         with pq.ParquetFile(parquet) as file:
             batches, row = file.iter_batches(), 0
             ahead = file.schema_arrow.empty_table()
-            for block in _blocks(log):
+            for table in _blocks(log):
+                # A field that came with a later release is null in the log, and absent here.
+                newer = [
+                    n for n in table.column_names if n not in ahead.column_names and table[n].null_count == len(table)
+                ]
+                block = table.drop_columns(newer)
                 if not block.schema.equals(file.schema_arrow):
                     return Fault(parquet.name, None, f"Its columns are not those of {log.name}.")
                 while len(ahead) < len(block) and (batch := next(batches, None)) is not None:

@@ -16,6 +16,7 @@ def check(
     expect: str | None = None,
     timestamp_root: Path | None = None,
     log: Path | None = None,
+    run_code: bool = False,
     lang: Literal["en", "zh"] | None = None,
     json: bool = False,
 ) -> int:
@@ -27,6 +28,7 @@ def check(
         expect: The seal's digest, as the author published it.
         timestamp_root: The root certificate (PEM) of a time-stamp authority that you trust.
         log: The author's log, or its folder. Other runs of the same benchmark in it are listed.
+        run_code: Also run the code that models wrote again, in a sandbox, and compare the verdicts.
         lang: The language to print in. Default: the report's.
         json: Print JSON, for programs.
     """
@@ -37,7 +39,7 @@ def check(
     from metax_bench.text import one_line
     from metax_bench.verify import verification_document, verify
 
-    found = verify(folder, signer=signer, expect=expect, log=log, timestamp_root=timestamp_root)
+    found = verify(folder, signer=signer, expect=expect, log=log, timestamp_root=timestamp_root, run_code=run_code)
     if json:
         print_json(found)
     else:

@@ -34,6 +34,7 @@ class _Ledger:
 
     def __init__(self, block: Block) -> None:
         self.block, self.settled = block, 0
+        self._first_attempt = 1
         self._names = set(block.items) if block.items is not None else None
         self._next: dict[str, int | None] = {}  # each item's next attempt; None once it is settled
 
@@ -45,8 +46,10 @@ class _Ledger:
         return item.isdecimal() and len(item) < 20 and str(int(item)) == item and int(item) < self.block.count
 
     def enter(self, entry: Entry) -> str | None:
+        if self.block.whole and self._first_attempt < entry.attempt <= self.block.attempts:
+            self._first_attempt, self._next, self.settled = entry.attempt, {}, 0  # all of it is made again
         item = entry.id if entry.item is None else entry.item
-        due = self._next.get(item, 1)
+        due = self._next.get(item, self._first_attempt)
         self._next[item] = None if entry.settled else entry.attempt + 1
         self.settled += entry.settled
         if not self._has(item):
@@ -60,7 +63,7 @@ class _Ledger:
         if entry.ok and (entry.error_kind or not entry.settled):
             return "It succeeded, yet is marked as an error or as owed another attempt."
         if isinstance(entry, Record):
-            may_retry = entry.error_kind in RETRYABLE and entry.attempt < self.block.attempts
+            may_retry = entry.error_kind in RETRYABLE and entry.attempt < self.block.attempts and not self.block.whole
             if not entry.settled and not may_retry and entry.error_kind not in UNFINISHED:
                 return "It is marked as owed another attempt, which the plan does not allow."
             if entry.settled and entry.error_kind in UNFINISHED:

@@ -35,12 +35,11 @@ def reply_sha256(content: str, tool_calls: list[dict[str, Any]]) -> str:
 
 def is_torn(line: bytes) -> bool:
     """Whether a line is the beginning of a JSON object, as a writer that died leaves it."""
+    begun = line.rstrip(b"\r\n\0")
     try:
-        msgspec.json.decode(line.rstrip(b"\r\n\0"), type=msgspec.Raw)
-    except msgspec.DecodeError as error:
-        return "truncated" in str(error) or line.rstrip().endswith((b".", b"-", b"e"))  # or cut inside a number
-    except RecursionError:
-        pass
+        msgspec.json.decode(begun.rstrip(b".eE+-"), type=msgspec.Raw)  # a cut inside a number reads as another error
+    except (msgspec.DecodeError, RecursionError) as error:
+        return begun[:1] in b"{" and "truncated" in str(error)
     return False
 
 

@@ -17,7 +17,7 @@ from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.encoding import SCHEMA, file_sha256, is_torn, pretty_json, read_json, timestamp, write_file
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
-from metax_bench.settings import project_root, shown
+from metax_bench.settings import report_dir, shown
 
 T = TypeVar("T")
 
@@ -81,7 +81,7 @@ class RunFolder:
     @classmethod
     def _claim(cls, plan: Plan, out: Path | str | None) -> "RunFolder":
         moment = timestamp()[:19].replace("-", "").replace(":", "").replace("T", "-")
-        folder = cls(out or project_root() / "reports" / f"{plan.provenance.suite}-{moment}-{os.urandom(2).hex()}")
+        folder = cls(out or report_dir() / f"{plan.provenance.suite}-{moment}-{os.urandom(2).hex()}")
         try:
             folder.path.mkdir(parents=True, exist_ok=True)
             if any(folder.path.iterdir()):
@@ -98,9 +98,10 @@ class RunFolder:
             raise SettingsError(f"{out} lies inside the run's own folder. Name a folder outside it.")
         self.check_regular()
         copy = self._claim(self.plan, out)
-        for name, path in self.evidence_files().items():
-            (copy.path / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy.path / name)
+        for path in (path for name, path in self.files().items() if self.is_evidence(name)):
+            target = copy.path / path.relative_to(self.path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)
         if self.sealed:
             copy.observe("parent", Parent(file_sha256(self.seal_file)))
         return copy
@@ -129,14 +130,10 @@ class RunFolder:
         if irregular := self.irregular_files():
             raise EvidenceError(f"{self}/{irregular[0]} is a link or a device. Put a plain file in its place.")
 
-    def evidence_files(self) -> dict[str, Path]:
-        """The files that measuring wrote. All others follow from these."""
+    def is_evidence(self, name: str) -> bool:
+        """Whether a file of this name is one that measuring writes. All others follow from those."""
         own = self.plan_file, self.plan_token_file, self.calls_file, self.replies_file, self.operations_file
-        return {
-            name: path
-            for name, path in self.files().items()
-            if path in own or path.is_relative_to(self.observations_dir)
-        }
+        return self.path / name in own or name.startswith(f"{self.observations_dir.name}/")
 
     @cached_property
     def plan(self) -> Plan:

@@ -55,7 +55,8 @@ def read_token(name: str, token: bytes, content: bytes, roots: list[x509.Certifi
     try:
         response = decode_timestamp_response(token)
         info, (signer,) = response.tst_info, response.signed_data.signer_infos
-    except ValueError:
+        time, authority = timestamp(info.gen_time.timestamp()), signer.issuer.rfc4514_string()
+    except (ValueError, KeyError, TypeError):
         raise ValueError("It is not an RFC 3161 token.") from None
     if info.message_imprint.message.hex() != sha256(content):
         raise ValueError("The token is for other content.")
@@ -64,5 +65,4 @@ def read_token(name: str, token: bytes, content: bytes, roots: list[x509.Certifi
             VerifierBuilder(roots=roots).build().verify_message(response, content)
         except (VerificationError, ValueError):
             raise ValueError("The token is not signed under the root that was given.") from None
-    time = timestamp(info.gen_time.timestamp())
-    return Stamp(file=name, time=time, authority=signer.issuer.rfc4514_string(), trusted=bool(roots))
+    return Stamp(file=name, time=time, authority=authority, trusted=bool(roots))

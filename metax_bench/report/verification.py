@@ -17,6 +17,7 @@ CHECKS = {
     "plan": ("The calls are the ones that the plan names", "调用与计划一致"),
     "replies": ("The saved replies are the ones that came", "保存的回复与实际收到的一致"),
     "report": ("The summary, tables and pages follow from the evidence", "摘要、数据表和报告均可由证据重算得出"),
+    "code": ("The models' code gives the same verdicts (--run-code)", "重新运行模型的代码，结论相同（--run-code）"),
     "signer": ("The key is the one you gave (--signer)", "密钥与你提供的一致（--signer）"),
     "expect": ("The seal is the one you gave (--expect)", "封印与你提供的一致（--expect）"),
     "timestamps": ("The time stamps are for these files", "时间戳对应这些文件"),
@@ -33,7 +34,7 @@ _RESULTS = {
 def verification_document(verification: Verification, language: Language | None = None) -> Document:
     """In the run's own language, unless another is given. Faults are quoted in English."""
     found, say = verification, language or verification.language
-    rows = [[say(*CHECKS[name]), say(*_RESULTS[result])] for name, result in found.checks.items()]
+    rows = [[say(*claim), say(*_RESULTS[found.checks[name]])] for name, claim in CHECKS.items() if name in found.checks]
     checks = Table(say("The checks", "检查项"), [say("Check", "检查"), say("Holds", "是否成立")], rows, labels=2)
     faults = [str(fault) for fault in found.faults[1:MOST_ROWS]]
     sections = [
