@@ -38,6 +38,8 @@ from .evidence.seal import file_faults as file_faults, read_seal as read_seal, s
 from .evidence.summary import CALL_METRICS as CALL_METRICS, Flag as Flag, Measurement as Measurement, Summary as Summary
 from .language import Language as Language, language_of as language_of
 from .load.budget import quote as quote
+from .load.closed import closed_loop as closed_loop
+from .load.job import Job as Job
 from .notebook import as_list as as_list, auto_target as auto_target, check_parameters as check_parameters
 from .options import option as option
 from .report.canvas import canvas as canvas
@@ -48,6 +50,7 @@ from .report.capacity_plots import (
     plot_load_timeline as plot_load_timeline,
 )
 from .report.files import opening_markdown as opening_markdown
+from .report.layout import Layout as Layout
 from .report.plots import plot_distribution as plot_distribution, plot_timeline as plot_timeline
 from .report.quality_plots import plot_cost as plot_cost, plot_groups as plot_groups, plot_outcomes as plot_outcomes
 from .run import (
