@@ -1,0 +1,92 @@
+"""The places among the calls in flight, and the gates at which calls wait for one."""
+
+import asyncio
+import contextlib
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from time import perf_counter as now
+from typing import Any
+
+from metax_bench.client.exchange import Gate
+
+# Up to this many, a call is logged before the next is sent. Beyond it, waiting for that would thin the load.
+LOG_FIRST_UP_TO = 64
+
+Visit = Callable[[], Coroutine[Any, Any, None]]  # makes one call, or the calls of one conversation
+Ready = Callable[[], Awaitable[float]]  # told that a load is ready, it gives the instant at which to start
+
+
+async def at_once() -> float:
+    return now()
+
+
+async def sleep_until(instant: float) -> None:
+    if (early := instant - now()) > 0:
+        await asyncio.sleep(early)
+
+
+@contextlib.asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """A TaskGroup that raises its first failure as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+
+
+class TooLateError(Exception):
+    """A call's time had passed when its turn came, so it was not sent."""
+
+
+class Places:
+    """`free` holds the instants at which places were given up. There are none until `open`."""
+
+    def __init__(self, width: int) -> None:
+        self.width, self.start = width, math.inf
+        self.free: asyncio.Queue[float] = asyncio.Queue()
+
+    async def open(self, start: float, ramp_s: float = 0) -> None:
+        """Add the places at `start`, or one by one over a ramp."""
+        self.start = start
+        for place in range(self.width):
+            await sleep_until(due := start + ramp_s * place / self.width)
+            self.free.put_nowait(due)
+
+    def elapsed(self) -> float:
+        return max(0.0, now() - self.start)
+
+
+class Slot(Gate):
+    """A call is due as soon as it has a place, between two times in seconds from the start."""
+
+    def __init__(self, places: Places, opens: float = 0, closes: float = math.inf) -> None:
+        self._places, self._opens, self._closes = places, opens, closes
+        self._held, self._wanted = False, now()
+
+    async def wait(self) -> float:
+        freed = await self._places.free.get()
+        if self._places.elapsed() >= self._closes:
+            self._places.free.put_nowait(freed)
+            raise TooLateError
+        self._held = True
+        await sleep_until(opens := self._places.start + self._opens)
+        return max(freed, self._wanted, opens)
+
+    def replied(self) -> None:
+        if self._places.width > LOG_FIRST_UP_TO:
+            self.leave()
+
+    def leave(self) -> None:
+        if self._held:
+            self._held = False
+            self._places.free.put_nowait(now())
+
+
+class Appointment(Slot):
+    """A call is due at its time, however long it then waits for a place."""
+
+    async def wait(self) -> float:
+        await sleep_until(due := self._places.start + self._opens)
+        await super().wait()
+        return due
