@@ -1,6 +1,10 @@
-"""How far the evidence shows who answered."""
+"""How far the evidence shows who answered. docs/attribution.md gives the rule behind each row."""
 
 from metax_bench.analysis.evaluation import Evidence
+from metax_bench.analysis.gitee import gitee_findings
+from metax_bench.analysis.gpu import gpu_measurements as gpu_measurements
+from metax_bench.analysis.self_hosted import probe_flags as probe_flags, self_hosted_findings
+from metax_bench.analysis.sittings import CALLS_FILE, Claim
 from metax_bench.evidence.record import Attribution
 from metax_bench.evidence.summary import Finding
 
@@ -14,15 +18,37 @@ def attribution(evidence: Evidence) -> Attribution:
 
 
 def findings(evidence: Evidence) -> list[Finding]:
-    say = evidence.say
-    if evidence.plan.target.url is None:
+    """Each claim that the run's kind of target can support, with its verdict."""
+    if not len(evidence.calls):
         return []
-    return [
-        Finding(
-            code="pinned",
-            claim=say("The calls went to Gitee.AI with failover off", "调用发往 Gitee.AI，且关闭了故障转移"),
-            verdict="established" if attribution(evidence) == "pinned" else "not established",
-            detail=say("From each call's attribution.", "依据每次调用的 attribution 字段。"),
-            evidence="calls.jsonl",
+    say, grade = evidence.say, attribution(evidence)
+    claim = Claim("hardware", say("A MetaX GPU answered", "作答的是沐曦 GPU"), CALLS_FILE)
+    if grade == "simulated":
+        return [claim.open(say("The simulator answered, on no GPU.", "作答的是模拟器，没有用到 GPU。"))]
+    if evidence.plan.target.attribution == "pinned":
+        return [*gitee_findings(evidence), _traces(evidence)]
+    if not evidence.plan.work:
+        return [claim.open(say("A bare log holds nothing on the hardware.", "单独的日志不含任何硬件信息。"))]
+    traced = evidence.calls.trace_id.notna().any()
+    return [*self_hosted_findings(evidence), *[_traces(evidence)] * bool(traced)]
+
+
+def _traces(evidence: Evidence) -> Finding:
+    say, calls = evidence.say, evidence.calls
+    claim = Claim("trace_ids", say("The provider can look up each call", "服务商可以查到每次调用"), CALLS_FILE)
+    ids, n = calls.trace_id[calls.ok].dropna().unique(), int(calls.ok.sum())
+    if not len(ids):
+        return claim.open(
+            say(
+                "No reply carried a trace id. Match the calls in the usage log by time and tokens.",
+                "回复中没有 trace id。请在使用日志中按时间和 token 数核对。",
+            )
         )
-    ]
+    return claim.established(
+        say(
+            f"{len(ids):,} of {n:,} replies carry a trace id of their own, to match in the provider's console. "
+            f"The first: {ids[0]}",
+            f"{n:,} 次回复中有 {len(ids):,} 次带有各自的 trace id，可在服务商的控制台核对。第一个：{ids[0]}",
+        ),
+        holds=len(ids) == n,
+    )

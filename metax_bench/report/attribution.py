@@ -1,7 +1,9 @@
 """The part of a report that says who answered, and how that is known."""
 
+from metax_bench.evidence.probes import GPU_MEASUREMENTS
 from metax_bench.evidence.summary import Summary
-from metax_bench.report.document import Paragraph, Section, Table
+from metax_bench.report.document import Paragraph, Part, Section, Table
+from metax_bench.report.layout import value_text
 
 
 def contradictions(summary: Summary) -> list[str]:
@@ -22,6 +24,23 @@ def attribution_section(summary: Summary) -> Section:
         f"归属等级为“{summary.attribution}”。客户端的日志无法说明是哪块 GPU 作答；下表列出证据能确认和不能确认的内容。",
     )
     header = say("Claim,Verdict,Basis,File", "主张,结论,依据,文件").split(",")
-    return Section(
-        title, [Paragraph(limit), Table(say("What was established", "已确认的内容"), header, rows, labels=4)]
+    table = Table(say("What was established", "已确认的内容"), header, rows, labels=4)
+    return Section(title, [Paragraph(limit), table, *_gpu_table(summary)])
+
+
+def _gpu_table(summary: Summary) -> list[Part]:
+    say, rows = summary.language, []
+    for load in (measurement for measurement in summary.measurements if measurement.name == "gpu.load"):
+        values = [value_text(summary.find(name, load.model, load.group)) for name in GPU_MEASUREMENTS]
+        rows.append([load.model or say("all", "全部"), load.group or say("all", "全部"), *values, f"{load.n:,}"])
+    header = say(
+        "Model,Group,Load,Power (W),Output tokens per joule,Readings", "模型,分组,负载,功耗（W）,每焦耳输出 token,读数"
+    ).split(",")
+    note = say(
+        "Load is the watched cards' mean, and power their boards' sum, idle draw included. The rest of the machine is "
+        "not counted.",
+        "负载为所监测各卡的平均值，功耗为各板卡之和（含空载功耗），不含机器的其余部分。",
+    )
+    return (
+        [Table(say("The GPUs during the calls", "调用期间的 GPU"), header, rows, labels=2, note=note)] if rows else []
     )
