@@ -1,6 +1,13 @@
 from .analysis.capacity import capacity_measurements as capacity_measurements, load_curve as load_curve
 from .analysis.capacity_checks import capacity_doubts as capacity_doubts
 from .analysis.checks import doubts as doubts
+from .analysis.comparison import (
+    comparison_of as comparison_of,
+    difference_table as difference_table,
+    differences as differences,
+    differing_settings as differing_settings,
+)
+from .analysis.contrasts import paired_scores as paired_scores, quantile_contrast as quantile_contrast
 from .analysis.evaluation import Evaluation as Evaluation, Evidence as Evidence
 from .analysis.grading import grade as grade
 from .analysis.item_metrics import Judged as Judged, Score as Score
@@ -28,6 +35,7 @@ from .client.chat import MetaXClient as MetaXClient
 from .client.request import Request as Request
 from .client.result import CallError as CallError, ChatResult as ChatResult
 from .client.targets import Target as Target
+from .compare import load_sides as load_sides
 from .errors import EvidenceError as EvidenceError, MetaXError as MetaXError, SettingsError as SettingsError
 from .evidence.accounting import plan_faults as plan_faults, reply_faults as reply_faults
 from .evidence.chain import chain_faults as chain_faults
@@ -42,6 +50,7 @@ from .load.closed import closed_loop as closed_loop
 from .load.job import Job as Job
 from .notebook import as_list as as_list, auto_target as auto_target, check_parameters as check_parameters
 from .options import option as option
+from .probes.options import ProbeOptions as ProbeOptions
 from .report.canvas import canvas as canvas
 from .report.capacity_plots import (
     plot_frontier as plot_frontier,
@@ -49,8 +58,11 @@ from .report.capacity_plots import (
     plot_latency_against_load as plot_latency_against_load,
     plot_load_timeline as plot_load_timeline,
 )
+from .report.comparison import comparison_document as comparison_document
 from .report.files import opening_markdown as opening_markdown
+from .report.forest import plot_differences as plot_differences
 from .report.layout import Layout as Layout
+from .report.markdown import to_markdown as to_markdown
 from .report.plots import plot_distribution as plot_distribution, plot_timeline as plot_timeline
 from .report.quality_plots import plot_cost as plot_cost, plot_groups as plot_groups, plot_outcomes as plot_outcomes
 from .run import (

@@ -26,6 +26,8 @@ from metax_bench.language import language_of
 from metax_bench.load.budget import quote
 from metax_bench.load.job import Job, Progress
 from metax_bench.load.limits import allow_streams, short_collections
+from metax_bench.probes.options import ProbeOptions
+from metax_bench.probes.watch import watching
 from metax_bench.progress import progress_bar
 from metax_bench.run_options import RunOptions
 from metax_bench.suites.base import Suite
@@ -56,11 +58,14 @@ def make_plan(
     thresholds: Path | None = None,
     prices: Path | None = None,
     budget: float | None = None,
+    probes: ProbeOptions | None = None,
 ) -> Plan:
     """Check the settings and say what will be called. Nothing is paid for, and nothing is written."""
     from metax_bench.analysis.thresholds import read_thresholds
 
     chosen = client.choose_models(models) if client else list(models)
+    probes = probes or ProbeOptions()
+    probes.check_target(client.target if client else None)
     work = suite.resolve(chosen, client)
     allow_streams(work.streams)
     called = list(dict.fromkeys(block.model for block in work.blocks if block.kind == "call"))
@@ -89,7 +94,9 @@ def make_plan(
         tokens_per_call=work.tokens_per_call,
         prices={model: known[model] for model in called if model in known},
         budget=budget,
-        thresholds=read_thresholds(thresholds, [*work.measurements, *COST_MEASUREMENTS]) if thresholds else {},
+        thresholds=read_thresholds(thresholds, [*work.measurements, *COST_MEASUREMENTS, *probes.measurements])
+        if thresholds
+        else {},
         machine=machine(),
         implementation=implementation(),
     )
@@ -142,6 +149,7 @@ def measure(
     client: "MetaXClient | None",
     *,
     budget: float | None = None,
+    probes: ProbeOptions | None = None,
     progress: Progress | None = None,
     cancel: threading.Event | None = None,
 ) -> Outcome:
@@ -157,9 +165,10 @@ def measure(
             )
             folder.observe("outcome", Outcome(KILLED))
             try:
-                suite.prepare(job)
-                suite.run(job)
-                job.tick()
+                with watching(folder, client, probes):
+                    suite.prepare(job)
+                    suite.run(job)
+                    job.tick()
             except KeyboardInterrupt:
                 job.stop("It was interrupted.")
         outcome = Outcome(job.stopped or " ".join(job.refused.values()) or None)
@@ -231,6 +240,7 @@ def planned(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXCli
             thresholds=options.thresholds,
             prices=options.prices,
             budget=options.budget,
+            probes=options,
         )
         yield plan, client
 
@@ -252,5 +262,5 @@ def benchmark(
             folder = resume(RunFolder.open(options.resume), plan)
         else:
             folder = start(plan, options.out, options.yes, ask, options.timestamp)
-        measure(folder, suite, client, budget=options.budget, progress=progress, cancel=cancel)
+        measure(folder, suite, client, budget=options.budget, probes=options, progress=progress, cancel=cancel)
     return analyse(folder, options.language, options.output, timestamp=options.timestamp)

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Literal
 
 from metax_bench.errors import SettingsError
-from metax_bench.options import Options, option
+from metax_bench.options import option
+from metax_bench.probes.options import ProbeOptions
 
 
 @dataclasses.dataclass(kw_only=True)
-class RunOptions(Options):
+class RunOptions(ProbeOptions):
     target: str | None = option(None, "gitee, sim, a base URL or a YAML file. Default: METAX_TARGET, else gitee.")
     models: tuple[str, ...] = option((), "A model to measure; repeat it for several.", flag="--model")
     api_key_env: str | None = option(None, "The variable that holds the target's key.")

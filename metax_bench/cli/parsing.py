@@ -48,7 +48,8 @@ def with_flags(command: Callable[..., int], *kinds: type[Options], **defaults: o
     parameters = [own for own in inspect.signature(command).parameters.values() if own.kind is not own.VAR_KEYWORD]
     for kind in kinds:
         hints = typing.get_type_hints(kind)
-        for field in dataclasses.fields(kind):
+        own = inspect.get_annotations(kind)
+        for field in sorted(dataclasses.fields(kind), key=lambda field: field.name not in own):  # inherited ones last
             default = defaults.get(field.name, field.default)
             described = Parameter(
                 name=flag(field),
