@@ -14,6 +14,7 @@ from metax_bench.errors import SettingsError
 from metax_bench.inputs import MAX_FILE_BYTES, read_text
 
 SEPARATORS = ",;\t|"
+WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers", ".et")
 HEADER_WITHIN_ROWS = 30
 
 
@@ -22,6 +23,7 @@ class Row(NamedTuple):
 
     where: str  # such as "questions.csv, line 7", to begin an error with
     values: dict[str, Any]
+    separator: str | None = None  # of a CSV file; ";" suggests that its numbers have decimal commas
 
 
 def read_rows(path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str] = ()) -> list[Row]:
@@ -29,12 +31,26 @@ def read_rows(path: Path, columns: Mapping[str, Sequence[str]], required: Collec
 
     Names match whatever their letter case and spacing. Other columns, and titles above the header, are ignored.
     """
-    names = {_plain(name): column for column, others in columns.items() for name in (column, *others)}
+    if path.suffix.lower() in WORKBOOKS:
+        raise SettingsError(f'{path} is a workbook. Save its sheet as CSV (in Excel, "CSV UTF-8").')
     text = read_text(path)
-    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    rows = _json_rows(path, text, names) if is_json else _csv_rows(path, text, names)
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', text):
+        return json_rows(str(path), text, columns, required)
+    return _complete(str(path), _csv_rows(path, text, _names(columns)), columns, required)
+
+
+def json_rows(name: str, text: str, columns: Mapping[str, Sequence[str]], required: Collection[str] = ()) -> list[Row]:
+    """`read_rows`, for JSON that was read from elsewhere, such as an archive."""
+    return _complete(name, _json_rows(name, text, _names(columns)), columns, required)
+
+
+def _names(columns: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    return {_plain(name): column for column, others in columns.items() for name in (column, *others)}
+
+
+def _complete(name: str, rows: list[Row], columns: Mapping[str, Sequence[str]], required: Collection[str]) -> list[Row]:
     if not rows:
-        raise SettingsError(f"{path} has no rows.")
+        raise SettingsError(f"{name} has no rows.")
     for row in rows:
         if missing := next((column for column in required if column not in row.values), None):
             raise SettingsError(f"{row.where} has no {' or '.join((missing, *columns[missing]))}.")
@@ -55,11 +71,9 @@ def _row(where: str, cells: Sequence[tuple[str, Any]], names: dict[str, str]) ->
     return Row(where, {column: value for column, (_, value) in found.items()})
 
 
-def _json_rows(path: Path, text: str, names: dict[str, str]) -> list[Row]:
+def _json_rows(path: str, text: str, names: dict[str, str]) -> list[Row]:
     whole = text.lstrip().startswith("[")
-    parts = (
-        [(str(path), text)] if whole else [(f"{path}, line {n}", part) for n, part in enumerate(text.split("\n"), 1)]
-    )
+    parts = [(path, text)] if whole else [(f"{path}, line {n}", part) for n, part in enumerate(text.split("\n"), 1)]
     rows = []
     for where, part in parts:
         try:
@@ -109,7 +123,7 @@ def _rows_under(path: Path, text: str, separator: str, place: int, names: dict[s
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise SettingsError(f"{where} has more cells than the header. Quote text that holds {separator!r}.")
             if any(cell.strip() for cell in cells) and cells != header:
-                rows.append(_row(where, list(zip(header, cells, strict=False)), names))
+                rows.append(_row(where, list(zip(header, cells, strict=False)), names)._replace(separator=separator))
     except csv.Error as error:
         raise SettingsError(f"{path}, line {line} is not valid CSV: {error}. Check its quotation marks.") from None
     return rows

@@ -1,0 +1,145 @@
+"""Running model-written Python without network, the user's files or their environment, in bounded time and memory."""
+
+import contextlib
+import dataclasses
+import errno
+import json
+import os
+import platform
+import secrets
+import shutil
+import struct
+import subprocess
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from metax_bench.errors import MetaXError, SettingsError
+from metax_bench.text import one_line
+
+CPU_S = 3.0  # the authors' limit, taken of processor time so that a busy machine changes no verdict
+WALL_S = 15.0
+START_S = 30.0
+MEMORY_BYTES = 1 << 30
+IMAGE = "python:3.12-slim"
+LONGEST_REPORT = 4096
+
+_INSIDE = Path(__file__).with_name("sandbox_inside.py")
+_TIME_SIGNALS = (9, 14, 24, 27)  # Linux's KILL, ALRM, XCPU and PROF
+# By processor: its number in seccomp, and its system calls that start a process.
+_SPAWNING = {"x86_64": (0xC000003E, (56, 57, 58, 435)), "aarch64": (0xC00000B7, (220, 435))}
+
+
+class SandboxError(MetaXError):
+    """The sandbox did not start, which says nothing of the program."""
+
+
+def _no_spawning() -> bytes | None:
+    """A seccomp filter against new processes. Each would have a memory limit of its own, and root ignores RLIMIT_NPROC."""
+    if platform.machine() not in _SPAWNING:
+        return None
+    arch, calls = _SPAWNING[platform.machine()]
+    load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
+    steps = [
+        (load, 0, 0, 4),
+        (if_equal, 0, len(calls) + 3, arch),
+        (load, 0, 0, 0),
+        (if_at_least, len(calls) + 1, 0, 1 << 30),  # the x32 calls
+        *((if_equal, len(calls) - place, 0, call) for place, call in enumerate(calls)),
+        (give, 0, 0, 0x7FFF0000),  # allow
+        (give, 0, 0, 0x50000 | errno.EPERM),
+    ]
+    return b"".join(struct.pack("HBBI", *step) for step in steps)
+
+
+def _python_view() -> tuple[str, list[str]]:
+    """This Python's program, and mounts that show it its standard and shared libraries but no installed package."""
+    python, base = os.path.realpath(sys.executable), Path(sys.base_prefix)
+    python = os.path.realpath(getattr(sys, "_base_executable", python))  # a virtual environment may hold a copy
+    library = Path(sysconfig.get_path("stdlib", vars={"installed_base": str(base)}))
+    shared = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", base / "lib", library.parent, python)
+    shown = dict.fromkeys(spelling for path in shared for spelling in (os.path.realpath(path), str(path)))
+    mounts = [word for path in shown for word in ("--ro-bind-try", path, path)]
+    if (packages := library.resolve() / "site-packages").is_dir():
+        mounts += ["--tmpfs", str(packages), "--remount-ro", str(packages)]
+    return python, mounts
+
+
+@dataclasses.dataclass(frozen=True)
+class Sandbox:
+    tool: str  # bwrap, docker or podman
+
+    @contextlib.contextmanager
+    def _bubblewrap(self) -> Iterator[tuple[list[str], list[int]]]:
+        python, mounts = _python_view()
+        apart = "--unshare-all --die-with-parent --new-session --cap-drop ALL --hostname sandbox --chdir /"
+        read_only = "--dev /dev --remount-ro /dev --remount-ro /"
+        reading, writing = os.pipe()
+        with open(reading, "rb"):  # noqa: PTH123
+            with open(writing, "wb") as pipe:  # noqa: PTH123
+                filtered = ["--seccomp", str(reading)] if pipe.write(_no_spawning() or b"") else []
+            yield [*apart.split(), *mounts, *read_only.split(), *filtered, python], [reading]
+
+    @contextlib.contextmanager
+    def _container(self) -> Iterator[tuple[list[str], list[int]]]:
+        name = f"metax-bench-{secrets.token_hex(8)}"
+        apart = "--network none --read-only --cap-drop ALL --security-opt no-new-privileges --user 65534:65534"
+        bounds = f"--memory {2 * MEMORY_BYTES} --pids-limit 16"
+        try:
+            yield f"run --interactive --init --pull never --name {name} {apart} {bounds} {IMAGE} python".split(), []
+        finally:  # ending the client would leave the container running
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                subprocess.run([self.tool, "rm", "--force", name], capture_output=True, timeout=START_S)
+
+    def run(self, program: str, cpu_s: float = CPU_S, wall_s: float = WALL_S) -> str:
+        """The verdict: "passed", "timed out", "exited early", or "raised" and an exception's name."""
+        word, wrapped = secrets.token_hex(16), Path(self.tool).name == "bwrap"
+        order = {"program": program, "word": word, "cpu_s": cpu_s, "wall_s": wall_s, "memory_bytes": MEMORY_BYTES}
+        with (
+            self._bubblewrap() if wrapped else self._container() as (arguments, descriptors),
+            subprocess.Popen(
+                [self.tool, *arguments, "-I", "-S", "-B", "-c", _INSIDE.read_text(encoding="utf-8")],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=descriptors,
+                env={} if wrapped else None,  # a container inherits nothing, and its client needs its settings
+                start_new_session=True,  # or Ctrl-C would end the program, and that would be taken for its verdict
+            ) as child,
+        ):
+            assert child.stdin and child.stdout
+            timer = threading.Timer(wall_s + START_S, child.kill)
+            timer.start()
+            try:
+                with contextlib.suppress(OSError), child.stdin:
+                    child.stdin.write(json.dumps(order).encode())
+                report = child.stdout.read(LONGEST_REPORT).decode(errors="replace")
+                child.stdout.close()
+                code = child.wait()
+            finally:
+                timer.cancel()
+                child.kill()
+        if "started\n" not in report:
+            raise SandboxError(f"{Path(self.tool).name} did not start: {one_line(report)[:300] or 'no message'}")
+        if word in report:
+            return one_line(report.partition(word)[2])[:80]
+        return "timed out" if code < 0 or code - 128 in _TIME_SIGNALS else "exited early"
+
+
+def find_sandbox() -> Sandbox:
+    """The first sandbox that works here. Code is never run without one."""
+    faults = []
+    for name in ("bwrap",) * (sys.platform == "linux") + ("docker", "podman"):
+        if tool := shutil.which(name):
+            try:
+                if (verdict := Sandbox(tool).run("import collections, hashlib, math, re, typing")) == "passed":
+                    return Sandbox(tool)
+                faults.append(f" In {name}, importing the standard library {verdict}.")
+            except (SandboxError, OSError) as error:
+                faults.append(f" {str(error).rstrip('.')}.")
+    raise SettingsError(
+        f"Model-written code runs only in a sandbox, and none works here.{''.join(faults)} On Linux, install "
+        f"bubblewrap and allow it user namespaces. Elsewhere, start Docker or Podman, and pull the image {IMAGE}."
+    )
