@@ -1,0 +1,51 @@
+"""`metax-bench serve`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from metax_bench.cli.parsing import invoke
+from metax_bench.errors import SettingsError
+from metax_bench.language import Language
+from metax_bench.settings import project_root, shown
+from metax_bench.text import one_line
+
+
+def serve(*folders: Path, port: int = 8787, lang: Literal["en", "zh"] | None = None, export: Path | None = None) -> int:
+    """View runs in a browser until Ctrl-C, or export them as a static site. No run is changed.
+
+    Args:
+        folders: Runs, or folders that hold runs. Default: reports/.
+        port: The port on 127.0.0.1. With 0, any free one.
+        lang: The language that pages open in. Default: the browser's, and English in an export.
+        export: Write a site for publishing into this new folder, and serve nothing.
+    """
+    from metax_bench.viewer.runs import Shelf
+
+    for folder in folders:
+        if not folder.is_dir():
+            raise SettingsError(f"{folder} is not a folder. Name a run's folder, or a folder of runs.")
+    shelf = Shelf(folders or [project_root() / "reports"])
+    if export:
+        from metax_bench.viewer.export import export as write_site
+
+        for run in write_site(shelf, export, Language(lang or "en")):
+            print(one_line(f"{run.state():9} {run.name}"), file=sys.stderr)
+        print(shown(export / "index.html"))
+    else:
+        from aiohttp import web
+
+        from metax_bench.loopback import listen
+        from metax_bench.viewer.server import application
+
+        listener = listen(port)
+        print(f"http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
+        print(one_line(f"Showing {', '.join(map(shown, shelf.folders))}. Ctrl-C stops."), file=sys.stderr)
+        app = application(shelf, Language(lang) if lang else None)
+        web.run_app(app, sock=listener, print=None, access_log=None, shutdown_timeout=0.1)
+    return 0
+
+
+def main(arguments: Sequence[str]) -> int:
+    return invoke(serve, "serve", arguments)

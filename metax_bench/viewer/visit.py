@@ -1,0 +1,106 @@
+"""One request for one page, from a browser or from the export, and the parts that its lists share."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from typing import Any, Generic, TypeVar
+
+import jinja2
+
+from metax_bench.errors import EvidenceError
+from metax_bench.language import Language
+from metax_bench.report.html import templates
+from metax_bench.report.layout import interval_text
+from metax_bench.text import number, printable
+from metax_bench.viewer.lines import KINDS, as_text, file_of
+from metax_bench.viewer.reports import headline
+from metax_bench.viewer.runs import Run, Shelf
+
+T = TypeVar("T")
+Query = dict[str, Any]  # texts, and the list `runs`
+
+ROWS_A_PAGE = 50
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    shared = templates()
+    assert shared.loader
+    own = shared.overlay(loader=jinja2.ChoiceLoader([jinja2.PackageLoader("metax_bench.viewer"), shared.loader]))
+    own.filters = {**shared.filters, "number": number, "interval": interval_text, "text": as_text}
+    return own
+
+
+@dataclasses.dataclass
+class Paged(Generic[T]):
+    """One page of `total` rows. An export has only the first `pages` of them."""
+
+    rows: Sequence[T]
+    total: int
+    page: int
+    pages: int
+    first: int
+
+
+@dataclasses.dataclass
+class Visit:
+    """`address` spells a link, as a URL with a query or as a file's name. Only `live` pages have a server behind them."""
+
+    shelf: Shelf
+    page: str
+    query: Query
+    say: Language
+    address: Callable[[str, Query], str]
+    live: bool = True
+
+    def link(self, page: str, **query: Any) -> str:
+        query = {"lang": self.say.value, **query}
+        return self.address(page, {name: value for name, value in sorted(query.items()) if value})
+
+    def here(self, **changes: Any) -> str:
+        """This page with other choices, from its first row again."""
+        return self.link(self.page, **{**self.query, "at": None, **changes})
+
+    @cached_property
+    def run(self) -> Run:
+        return self.shelf.run(self.query.get("run", ""))
+
+    def readable_run(self) -> Run:
+        """The run, once it is known that reading its files leads nowhere else."""
+        if self.run.damage:
+            raise EvidenceError(self.run.damage)
+        self.run.folder.check_regular()
+        return self.run
+
+    def kinds(self) -> list[str]:
+        """The kinds of line that the run has."""
+        files = {kind: file_of(self.run.folder, kind) for kind in KINDS if self.run.state() != "damaged"}
+        return [kind for kind, path in files.items() if path.is_file() and path.stat().st_size]
+
+    def narrow(
+        self, rows: Sequence[T], facets: Mapping[str, Callable[[T], Iterable[object]]]
+    ) -> tuple[Sequence[T], dict[str, Counter[object]]]:
+        """The rows that have every chosen value, and how many each other choice would leave."""
+
+        def chosen(but: str | None = None) -> Sequence[T]:
+            left = rows
+            for name, values in facets.items():
+                if name != but and (choice := self.query.get(name)):
+                    left = [row for row in left if choice in values(row)]
+            return left
+
+        counts = {name: Counter(v for row in chosen(name) for v in values(row) if v) for name, values in facets.items()}
+        return chosen(), counts
+
+    def paged(self, rows: Sequence[T], most_pages: int | None = None) -> Paged[T]:
+        pages = min(math.ceil(len(rows) / ROWS_A_PAGE), most_pages or len(rows)) or 1
+        at = str(self.query.get("at", ""))
+        page = min(max(int(at[:9]) if at.isdecimal() else 1, 1), pages)
+        start = (page - 1) * ROWS_A_PAGE
+        return Paged(rows[start : start + ROWS_A_PAGE], len(rows), page, pages, start + 1)
+
+    def render(self, template: str, **values: Any) -> bytes:
+        shared = {"visit": self, "say": self.say, "link": self.link, "here": self.here, "headline": headline}
+        return printable(_templates().get_template(template).render(shared | values)).encode()
