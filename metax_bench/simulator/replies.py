@@ -1,11 +1,14 @@
 """What the simulator says."""
 
+import json
 import re
 from itertools import cycle, islice
 from typing import Any
 
 import msgspec
 
+from metax_bench.simulator import copilot
+from metax_bench.simulator.answers import scored_answer
 from metax_bench.simulator.settings import MODELS
 
 # A token is a Chinese character, a short run of letters or digits, or a sign, with the space before it.
@@ -63,7 +66,21 @@ def filler(tokens: int, chinese: bool) -> str:
     return "".join(islice(cycle(words[once : 2 * once]), tokens)).lstrip()
 
 
+def _as_copilot(ask: Ask) -> Script:
+    question = next((message_text(message) for message in ask.messages[::-1] if message.get("role") == "user"), "")
+    if ask.messages[-1].get("role") == "tool":
+        return Script(content=copilot.DONE[not question.isascii()])
+    calls = [
+        {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
+        for name, arguments in copilot.wanted_calls(question, ask.text())
+    ]
+    return Script(tool_calls=calls) if calls else Script(content=copilot.HINT[not question.isascii()])
+
+
 def compose(ask: Ask) -> Script:
-    model, chinese = MODELS[ask.model], not message_text(ask.messages[-1]).isascii()
-    length = ask.cap if ask.ignore_eos and ask.cap else model.answer_tokens
-    return Script(content=filler(length, chinese), reasoning=filler(model.reasoning_tokens, chinese))
+    if copilot.is_copilot(ask.tools or []):
+        return _as_copilot(ask)
+    model, last = MODELS[ask.model], message_text(ask.messages[-1])
+    length, chinese = ask.cap if ask.ignore_eos and ask.cap else model.answer_tokens, not last.isascii()
+    answer = None if ask.ignore_eos else scored_answer(ask.model, last)
+    return Script(content=answer or filler(length, chinese), reasoning=filler(model.reasoning_tokens, chinese))

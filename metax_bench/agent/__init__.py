@@ -1,0 +1,1 @@
+"""MetaX Copilot: a ReAct agent that helps to choose and measure models."""

@@ -1,0 +1,36 @@
+"""`metax-copilot`."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from metax_bench.agent.options import CopilotOptions
+from metax_bench.cli import guarded
+from metax_bench.cli.parsing import invoke, with_flags
+from metax_bench.errors import SettingsError
+
+PROGRAM = "metax-copilot"
+
+
+def dispatch(arguments: Sequence[str]) -> int:
+    def copilot(*question: str, **given: Any) -> int:
+        """An agent that helps to choose and measure models, in English or Chinese.
+
+        Args:
+            question: Answer this one question, and leave. Without it, a conversation starts.
+        """
+        from metax_bench.agent.session import converse
+
+        if question and not "".join(question).strip():
+            raise SettingsError("The question is empty. Give one, or leave it out for a conversation.")
+        return converse(CopilotOptions(**given), " ".join(question) or None)
+
+    return guarded(lambda: invoke(with_flags(copilot, CopilotOptions), "", arguments, program=PROGRAM), PROGRAM)
+
+
+def main() -> None:
+    sys.exit(dispatch(sys.argv[1:]))
+
+
+if __name__ == "__main__":
+    main()

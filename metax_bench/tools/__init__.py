@@ -1,0 +1,197 @@
+"""The tools that the MCP server and MetaX Copilot offer to a model. No argument chooses the target."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from metax_bench import run
+from metax_bench.client.catalogue import metax_first
+from metax_bench.client.chat import MetaXClient
+from metax_bench.client.request import Request
+from metax_bench.compare import Comparison, compare, comparison_document
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.folder import read_lines
+from metax_bench.evidence.record import Attribution, Record
+from metax_bench.evidence.summary import Flag, Measurement, Status
+from metax_bench.report.document import Document, Paragraph, Part, Table
+from metax_bench.report.files import opening
+from metax_bench.run_options import RunOptions
+from metax_bench.settings import log_dir
+from metax_bench.suites.latency import Latency
+from metax_bench.text import number
+from metax_bench.tools.base import Context, Result, Tool
+from metax_bench.verify import Verification, verification_document, verify
+
+MOST_RUNS = 50
+MOST_REPLY_TOKENS = 2048
+
+Model = Annotated[str, Meta(description="A model on offer. Leave it out for the target's default.")]
+Folder = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+class Offer(msgspec.Struct):
+    model: str
+    vendors: list[str] | None
+
+
+class Offers(msgspec.Struct):
+    attribution: Attribution
+    default_model: str | None
+    models: list[Offer]
+
+
+class ListModels(Tool):
+    """List the chat models on offer, with their GPU vendors where the catalogue names them. MetaX-only models come
+    first. Free."""
+
+    name, output = "list_models", Offers
+
+    def run(self, context: Context) -> Result:
+        say = context.say
+        with MetaXClient(context.target) as client:
+            models, vendors, target = client.models(), client.vendors(), client.target
+        if not models:
+            raise SettingsError(
+                f"{target.base_url} lists no models. Check the URL, as most end in /v1, or name a model."
+            )
+        offers = [Offer(model, vendors.get(model)) for model in metax_first(models, vendors)]
+        unnamed = say("not stated", "未注明")
+        mark = say(" (simulated)", "（模拟）") if target.attribution == "simulated" else ""
+        table = Table(
+            say("Models on offer", "可用模型") + mark,
+            [say("Model", "模型"), say("GPU vendors", "GPU 厂商")],
+            [[offer.model, ", ".join(offer.vendors or [unnamed])] for offer in offers],
+            labels=2,
+        )
+        gist = say(f"{len(offers)} on offer", f"共 {len(offers)} 个") + mark
+        return Result(Offers(target.attribution, target.default_model, offers), [table], gist)
+
+
+class Answered(msgspec.Struct, kw_only=True):
+    reply: str
+    model: str
+    attribution: Attribution
+    ttft_ms: float | None
+    total_ms: float | None
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    total_tokens: int | None
+    finish_reason: str | None
+    call_id: str
+    log: str
+
+
+class ChatOnce(Tool):
+    """Send one prompt to a model, and get its reply with the call's TTFT, total time and tokens. One paid, logged
+    call: it shows how a model answers, but is too little to judge its speed."""
+
+    name, output, paid = "chat_once", Answered, True
+
+    prompt: Annotated[str, Meta(min_length=1)]
+    model: Model = ""
+
+    def run(self, context: Context) -> Result:
+        say = context.say
+        with MetaXClient(context.target) as client:
+            request = Request(
+                model=client.choose_models([self.model])[0],
+                messages=[{"role": "user", "content": self.prompt}],
+                parameters={"max_tokens": MOST_REPLY_TOKENS},
+            )
+            result = context.call(client, request)
+        record, log = result.record, context.shown(client.log.path)
+        facts = [
+            record.model + (say(" (simulated)", "（模拟）") if record.attribution == "simulated" else ""),
+            f"TTFT {number(record.ttft_ms)} ms",
+            say("total", "总耗时") + f" {number(record.total_ms)} ms",
+            say("tokens {} in, {} out", "token 输入 {}，输出 {}").format(
+                number(record.prompt_tokens), number(record.completion_tokens)
+            ),
+            *[say("cut off at the length limit", "达到长度上限被截断")] * (record.finish_reason == "length"),
+        ]
+        footer = " · ".join([*facts, say(f"call {record.id} in {log}", f"调用 {record.id}，记录于 {log}")])
+        fields = {**msgspec.structs.asdict(record), "reply": result.content, "call_id": record.id, "log": log}
+        return Result(msgspec.convert(fields, Answered), [Paragraph(footer)], " · ".join(facts), result.content)
+
+
+class Measured(msgspec.Struct, kw_only=True):
+    model: str
+    status: Status
+    attribution: Attribution
+    flags: list[Flag]
+    measurements: list[Measurement]
+    folder: str
+    seal_sha256: str | None
+
+
+class Benchmark(Tool):
+    """Measure a model with a fixed prompt: success rate, P50 and P95 of TTFT and total time, and tokens a second.
+    Each run is one paid call. It leaves a sealed folder of evidence. Pass on its flags with its numbers."""
+
+    name, output, paid = "benchmark", Measured, True
+
+    model: Model = ""
+    runs: Annotated[int, Meta(ge=1, le=MOST_RUNS, description="How many calls to time.")] = 5
+
+    @property
+    def most_calls(self) -> int:
+        return self.runs
+
+    def run(self, context: Context) -> Result:
+        say = context.say
+        options = RunOptions(target=context.target, models=(self.model,), language=say.value)
+        done = run.benchmark(Latency(runs=self.runs), options, progress=context.progress, cancel=context.cancel)
+        context.calls += read_lines(done.folder.calls_file, Record)
+        summary, model, folder = done.summary, done.folder.plan.models[0], context.shown(done.folder.path)
+        data = Measured(
+            model=model,
+            status=summary.status,
+            attribution=summary.attribution,
+            flags=summary.flags,
+            measurements=[m for m in summary.measurements if m.name.endswith(("success_rate", ".p50", ".p95"))],
+            folder=folder,
+            seal_sha256=done.seal_sha256,
+        )
+        seal = done.seal_sha256 or say("none, as the run is unfinished", "无，运行尚未完成")
+        places = [
+            say("Folder: ", "文件夹：") + folder,
+            say("Seal to publish: ", "封印摘要（请公开）：") + seal,
+            say("Log: ", "日志：") + context.shown(log_dir()),
+        ]
+        parts = [*opening(done.folder, summary), *map(Paragraph, places)]
+        gist = " · ".join([model, summary.status, summary.attribution, folder])
+        return Result(data, parts, gist, failed=summary.status != "completed")
+
+
+class Verify(Tool):
+    """Check a run's folder offline: its seal, its chain of calls, and that every number follows from them. Free."""
+
+    name, output = "verify", Verification
+
+    folder: Folder
+
+    def run(self, context: Context) -> Result:
+        found = verify(self.folder)
+        return Result(found, _parts_of(verification_document(found, context.say)), found.verdict)
+
+
+class Compare(Tool):
+    """Say whether runs did the same work, and which of their differences are more than noise. Offline and free."""
+
+    name, output = "compare", Comparison
+
+    folders: Annotated[list[Folder], Meta(min_length=2, description="Runs' folders, the baseline first.")]
+
+    def run(self, context: Context) -> Result:
+        say, found = context.say, compare(self.folders, context.say)
+        gist = say("comparable", "可比") if found.comparable else say("not comparable", "不可比")
+        return Result(found, _parts_of(comparison_document(found)), gist)
+
+
+def _parts_of(document: Document) -> list[Part]:
+    result, *rest = document.sections
+    return [*document.lead, *result.parts, *(part for s in rest for part in (Paragraph(s.title), *s.parts))]
+
+
+TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (ListModels, Benchmark, ChatOnce, Verify, Compare)}
