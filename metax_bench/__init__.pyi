@@ -1,6 +1,12 @@
 from .analysis.capacity import capacity_measurements as capacity_measurements, load_curve as load_curve
 from .analysis.capacity_checks import capacity_doubts as capacity_doubts
 from .analysis.checks import doubts as doubts
+from .analysis.clis import (
+    case_items as case_items,
+    per_trial as per_trial,
+    repeated_accuracy as repeated_accuracy,
+    serial_totals as serial_totals,
+)
 from .analysis.comparison import (
     comparison_of as comparison_of,
     difference_table as difference_table,
@@ -21,6 +27,8 @@ from .analysis.quality import (
     timings as timings,
 )
 from .analysis.quality_checks import quality_doubts as quality_doubts
+from .analysis.race_checks import race_doubts as race_doubts
+from .analysis.race_result import result_json as result_json
 from .analysis.statistics import (
     distribution as distribution,
     proportion as proportion,
@@ -31,6 +39,7 @@ from .analysis.statistics import (
 from .analysis.summary import summarise as summarise, summary_table as summary_table
 from .analysis.tables import read_log as read_log
 from .analysis.thresholds import assert_thresholds as assert_thresholds
+from .analysis.trials import request_table as request_table, trial_table as trial_table
 from .client.chat import MetaXClient as MetaXClient
 from .client.request import Request as Request
 from .client.result import CallError as CallError, ChatResult as ChatResult
@@ -65,6 +74,7 @@ from .report.layout import Layout as Layout
 from .report.markdown import to_markdown as to_markdown
 from .report.plots import plot_distribution as plot_distribution, plot_timeline as plot_timeline
 from .report.quality_plots import plot_cost as plot_cost, plot_groups as plot_groups, plot_outcomes as plot_outcomes
+from .report.race_plots import plot_boundary as plot_boundary, plot_tokens as plot_tokens
 from .run import (
     Run as Run,
     analyse as analyse,
@@ -81,6 +91,7 @@ from .run_options import RunOptions as RunOptions
 from .settings import project_root as project_root
 from .suites.base import Suite as Suite, Work as Work
 from .suites.capacity import Capacity as Capacity
+from .suites.clis import Clis as Clis
 from .suites.cmmlu import Cmmlu as Cmmlu
 from .suites.custom import Custom as Custom
 from .suites.gsm8k import Gsm8k as Gsm8k

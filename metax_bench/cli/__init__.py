@@ -1,6 +1,7 @@
 """The `metax-bench` command. Each command's module is imported only when that command runs."""
 
 import io
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -54,4 +55,5 @@ def dispatch(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job that is stopped still gets its partial report
     sys.exit(dispatch(sys.argv[1:]))
