@@ -44,7 +44,7 @@ def test_an_honest_folder_passes_and_is_left_alone(folder, cli):
     before = {name: path.read_bytes() for name, path in folder.files().items()}
     result = cli("verify", "run")
     assert (result.code, result.err) == (0, "")
-    assert result.out.startswith("Verified: every number in the report follows from the 7 sealed lines")
+    assert result.out.startswith("Verified: the report's text and tables follow from the 7 sealed lines")
     assert "could have rewritten everything" in result.out
     assert "Sealed, but not recomputed: figures/latency.png, figures/timeline.png." in result.out
     assert "cannot show which GPU answered" in result.out
@@ -209,6 +209,14 @@ def test_retries_and_caps_are_held_to_the_plan(folder):
     assert fault(whole, {}, again, {"item": "1"}) == 3
     assert fault(whole, {}, again, {"attempt": 3}) == 3
     assert fault({}, {"id": "same"}, {"id": "same", "item": "1"}) == 2
+
+
+def test_leaving_out_a_field_does_not_hide_a_call_from_the_statistics(folder):
+    before, lines = folder.summary.measurements, lines_of(folder.calls_file)
+    del lines[2]["phase"], lines[2]["settled"]
+    write_lines(folder.calls_file, lines)
+    rewrite(folder)
+    assert (folder.summary.status, folder.summary.measurements) == ("completed", before)
 
 
 def test_a_plan_cannot_call_another_host_pinned(folder):

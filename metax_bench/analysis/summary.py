@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 import pandas as pd
 
-from metax_bench.analysis.attribution import attribution, findings
+from metax_bench.analysis.attribution import attribution, findings, gpu_measurements, probe_flags
 from metax_bench.analysis.cost import costs
 from metax_bench.analysis.evaluation import Evaluation, Evidence
 from metax_bench.analysis.thresholds import gates
@@ -125,7 +125,7 @@ def summarise(evidence: Evidence, evaluation: Evaluation) -> Summary:
     if counts.failed == counts.made and (status == "completed" or (evidence.calls.error_kind != "cancelled").any()):
         status = "failed"
     place = {model: index for index, model in enumerate(plan.models)}
-    measurements = evaluation.measurements + costs(evidence.calls, plan.prices)
+    measurements = evaluation.measurements + costs(evidence.calls, plan.prices) + gpu_measurements(evidence)
     measurements.sort(key=lambda measurement: place.get(measurement.model or "", len(place)))
     return Summary(
         run_id=plan.run_id,
@@ -135,7 +135,7 @@ def summarise(evidence: Evidence, evaluation: Evaluation) -> Summary:
         counts=counts,
         provenance=plan.provenance,
         fingerprints=plan.fingerprints(),
-        flags=flags + evaluation.flags,
+        flags=flags + evaluation.flags + probe_flags(evidence),
         findings=findings(evidence),
         gates=gates(plan.thresholds, measurements, plan.models),
         measurements=measurements,

@@ -1,8 +1,10 @@
 """A log of calls as a typed table."""
 
-import dataclasses
+import contextlib
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +22,8 @@ from metax_bench.evidence.record import Record
 from metax_bench.evidence.verification import Fault
 from metax_bench.settings import shown
 
-BLOCK_BYTES = 32 << 20
+BLOCK_BYTES = 16 << 20
+PARSERS = min(pa.cpu_count(), 4)  # threads; more would only wait for the Parquet writer
 BURST_GAP_US = 200  # chunks that are closer than this arrived together
 
 _ARROW_TYPES: dict[type, pa.DataType] = {
@@ -46,12 +49,13 @@ _PARSING = pyarrow.json.ParseOptions(explicit_schema=_line_schema(), unexpected_
 _DEFAULTS = {"attribution": "unknown", "attempt": 1, "phase": "measure", "settled": True}
 _ZERO_WAS_NULL = ("ttft_ms", "total_ms", "http_status", "prompt_tokens", "completion_tokens", "total_tokens")
 _BULKY = ("chunk_gaps_us", "prev", "response_id", "prompt_sha256", "nonce_sha256", "reply_sha256")
+_UNIQUE = ("id", "timestamp", "seq", "item", "prev", "response_id", "trace_id", "nonce_sha256", "reply_sha256")
 
 
 def _parse(lines: bytes) -> pa.Table:
     if not lines.strip():
         return _PARSING.explicit_schema.empty_table()
-    reading = pyarrow.json.ReadOptions(block_size=max(len(lines) // 4, 8 << 20))
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
     table = pyarrow.json.read_json(pa.BufferReader(lines), reading, _PARSING)
     for name in ("timestamp", "model", "ok"):
         if table[name].null_count:
@@ -81,7 +85,7 @@ def _completed(table: pa.Table) -> pa.Table:
         bare = pc.is_null(table["schema"])
         for name in _ZERO_WAS_NULL:
             columns[name] = pc.if_else(pc.and_(bare, pc.equal(table[name], 0)), None, table[name])
-        columns |= {name: pc.fill_null(table[name], value) for name, value in _DEFAULTS.items()}
+    columns |= {name: pc.fill_null(table[name], value) for name, value in _DEFAULTS.items()}
     gaps = table["chunk_gaps_us"]
     lengths = pc.fill_null(pc.list_value_length(gaps), 0).to_numpy()
     flat, filled = pc.list_flatten(gaps).to_numpy(), lengths > 0
@@ -95,13 +99,17 @@ def _completed(table: pa.Table) -> pa.Table:
 
 
 def _blocks(path: Path) -> Iterator[pa.Table]:
-    """The log in blocks, at least one, without the torn lines of writers that died."""
-    line = 1
+    """The log in blocks, at least one, without the torn lines of writers that died. The next few are parsed ahead."""
+    line, ahead = 1, deque[Future[pa.Table]]()
     try:
-        with path.open("rb") as file:
+        with path.open("rb") as file, ThreadPoolExecutor(PARSERS) as parsers:
             while (lines := file.read(BLOCK_BYTES) + file.readline()) or line == 1:
-                yield _completed(_parse_block(lines, path, line))
+                ahead.append(parsers.submit(_parse_block, lines, path, line))
                 line += lines.count(b"\n") or 1
+                if len(ahead) > PARSERS:
+                    yield _completed(ahead.popleft().result())
+            while ahead:
+                yield _completed(ahead.popleft().result())
     except OSError as error:
         raise EvidenceError(f"Cannot read {shown(path)}: {error.strerror}.") from None
 
@@ -111,25 +119,15 @@ def read_log(path: Path | str) -> pa.Table:
     return pa.concat_tables(_blocks(Path(path)))
 
 
-@dataclasses.dataclass
-class _Parquet:
-    path: Path
-    writer: pq.ParquetWriter | None = None
-
-    def add(self, block: pa.Table) -> None:
-        self.writer = self.writer or pq.ParquetWriter(self.path, block.schema)
-        self.writer.write_table(block)
-
-
 def load_calls(path: Path, parquet: Path | None = None) -> pd.DataFrame:
     """A log of any size, without its digests and chunk times. On the way, all of it can be written as Parquet."""
-    blocks, copy = [], parquet and _Parquet(parquet)
-    for block in _blocks(path):
-        if copy:
-            copy.add(block)
-        blocks.append(block.drop_columns(list(_BULKY)))
-    if copy and copy.writer:
-        copy.writer.close()
+    blocks, schema = [], _completed(_parse(b"")).schema
+    repeating = [name for name in schema.names if name not in _UNIQUE and not name.endswith("_ms")]
+    with pq.ParquetWriter(parquet, schema, use_dictionary=repeating) if parquet else contextlib.nullcontext() as copy:
+        for block in _blocks(path):
+            if copy:
+                copy.write_table(block)
+            blocks.append(block.drop_columns(list(_BULKY)))
     calls: pd.DataFrame = pa.concat_tables(blocks).to_pandas()
     return calls
 

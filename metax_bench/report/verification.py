@@ -62,8 +62,8 @@ def _verdict(found: Verification, say: Language) -> Part:
         lines = found.calls + found.operations
         return Paragraph(
             say(
-                f"Verified: every number in the report follows from the {lines:,} sealed lines of evidence.",
-                f"核验通过：报告中的每个数字都可由已封存的 {lines:,} 行证据得出。",
+                f"Verified: the report's text and tables follow from the {lines:,} sealed lines of evidence.",
+                f"核验通过：报告的正文和表格均可由已封存的 {lines:,} 行证据得出。",
             )
         )
     intact = say(
