@@ -73,7 +73,12 @@ from .report.forest import plot_differences as plot_differences
 from .report.layout import Layout as Layout
 from .report.markdown import to_markdown as to_markdown
 from .report.plots import plot_distribution as plot_distribution, plot_timeline as plot_timeline
-from .report.quality_plots import plot_cost as plot_cost, plot_groups as plot_groups, plot_outcomes as plot_outcomes
+from .report.quality_plots import (
+    groups_height as groups_height,
+    plot_cost as plot_cost,
+    plot_groups as plot_groups,
+    plot_outcomes as plot_outcomes,
+)
 from .report.race_plots import plot_boundary as plot_boundary, plot_tokens as plot_tokens
 from .run import (
     Run as Run,

@@ -49,6 +49,7 @@ def no_real_service(tmp_path_factory):
             patch.setenv(name, "")
         patch.setenv("METAX_SIGNING_KEY", str(home / "signing_key"))
         patch.setenv("METAX_LOG_DIR", str(home / "logs"))
+        patch.setenv("METAX_DATA_DIR", str(home / "data"))
         yield
 
 
