@@ -29,6 +29,8 @@ def _capped(level: MeasuredLevel) -> bool:
 
 def _not_held(level: MeasuredLevel) -> str | None:
     # Refusals empty a closed loop, and have a flag of their own.
+    if level.axis == "concurrency" and not (level.window and level.window.steady):
+        return None
     low = level.achieved_load < HELD_SHARE * level.load and level.timed.ok.mean() > HELD_SHARE
     return f"{number(level.achieved_load)} / {level.load:g}" if low else None
 
@@ -36,16 +38,15 @@ def _not_held(level: MeasuredLevel) -> str | None:
 def _client_limit(level: MeasuredLevel) -> str | None:
     if _capped(level):
         return None
-    late = level.timed.queue_ms.quantile(0.95)
+    late = float(level.timed.queue_ms.quantile(0.95))
     return _not_held(level) or (f"queue_ms P95 = {number(late)}" if late > LATE_MS else None)
 
 
 def _short(level: MeasuredLevel) -> str | None:
     if not level.take.finished:
         return None
-    one_wave = level.axis == "concurrency" and (level.visits.phase == "measure").sum() < 2 * level.load
     unsettled = level.window and not level.window.steady and level.timed.ok.any() and not level.piled_up
-    return "" if level.timed.empty or one_wave or unsettled else None
+    return "" if level.timed.empty or unsettled else None
 
 
 def _ran_out(level: MeasuredLevel) -> str | None:

@@ -1,20 +1,23 @@
 """A capacity run's calls, level by level. The search asks these for their verdicts, as does the report."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
 
+import msgspec
+import numpy as np
 import pandas as pd
 
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.service_limits import JUDGED, ServiceLimit, parse_limits
 from metax_bench.analysis.windows import Window, backlog_grew, closed_window, open_window, whole_window
+from metax_bench.evidence.folder import whole_lines
 from metax_bench.evidence.levels import Take, axis_and_load, last_takes, read_takes
+from metax_bench.evidence.record import Record
 
-_USED = """phase item worker timestamp ok error_kind queue_ms wait_ms lag_ms ttft_ms first_answer_ms last_token_ms total_ms
-tpot_ms decode_tokens_per_s max_gap_ms bursts buffered prompt_tokens output_tokens cache_read_tokens"""
+_USED = """seq phase item worker timestamp ok error_kind queue_ms wait_ms lag_ms ttft_ms first_answer_ms last_token_ms
+total_ms tpot_ms decode_tokens_per_s max_gap_ms bursts buffered prompt_tokens output_tokens cache_read_tokens"""
 
 
 def _on_one_clock(calls: pd.DataFrame, take: Take) -> pd.DataFrame:
@@ -51,11 +54,13 @@ def within(calls: pd.DataFrame, limit: ServiceLimit) -> "pd.Series[bool]":
 class MeasuredLevel:
     """The last attempt at one level. `calls` includes its ramp, and `timed` are the calls whose times count."""
 
-    def __init__(self, take: Take, calls: pd.DataFrame, settings: Mapping[str, Any]) -> None:
+    def __init__(self, take: Take, evidence: Evidence) -> None:
+        calls, settings, self._log = evidence.calls, evidence.plan.settings, evidence.folder.calls_file
+        own = (calls.model == take.model) & (calls.group == take.group) & (calls.attempt == take.attempt)
         self.take, self.model, self.group, self.settings = take, take.model, take.group, settings
         self.axis, self.load = axis_and_load(take.group)
         self.limits = parse_limits(settings["limits"])
-        self.calls = _on_one_clock(calls[_USED.split()], take)
+        self.calls = _on_one_clock(calls.loc[own, _USED.split()], take)
         self.calls["good"] = self.calls.ok
         for limit in self.limits:
             self.calls["good"] &= within(self.calls, limit)
@@ -79,20 +84,36 @@ class MeasuredLevel:
             window = open_window(self.visits) if self.axis == "rate" else whole_window(self.visits)
         return window if window.seconds > 0 else None
 
-    def per_second(self, what: str, among: str = "ok", window: Window | None = None) -> float:
+    @cached_property
+    def _written(self) -> "pd.Series[float]":
+        """The share of each reply that arrived in the window.
+
+        Replies speed up as a level drains, so those that cross an edge are counted by their chunks' own times.
+        """
+        calls, window = self.calls, self.window
+        assert window
+        shares = pd.Series(window.shares(calls.first_s, calls.last_s), calls.index)
+        crossing = calls[calls.ok & (shares > 0) & (shares < 1)]
+        rows = dict(zip(crossing.seq, crossing.index, strict=True))
+        for seq, line in enumerate(whole_lines(self._log) if rows else ()):
+            if seq in rows:
+                gaps_us = msgspec.json.decode(line, type=Record).chunk_gaps_us or []
+                shares[rows[seq]] = window.holds(calls.first_s[rows[seq]] + np.cumsum([0, *gaps_us]) / 1e6).mean()
+        return shares
+
+    def per_second(self, what: str, among: str = "ok") -> float:
         """Calls, `prompt_tokens` or `output_tokens` a second, of those that are `ok` or `good`."""
-        window, calls = window or self.window, self.calls[self.calls[among]]
+        calls, window = self.calls, self.window
         if not window:
             return math.nan
-        if what == "calls":
-            return window.per_second(1, calls.start_s, calls.end_s)
-        begin, end = ("start_s", "first_s") if what == "prompt_tokens" else ("first_s", "last_s")
-        return window.per_second(calls[what], calls[begin], calls[end])
+        shares = window.holds(calls.first_s) if what == "prompt_tokens" else self._written.to_numpy()
+        return window.per_second(1 if what == "calls" else calls[what].to_numpy(), shares * calls[among].to_numpy())
 
     def in_flight(self, window: Window | None = None) -> float:
         """The mean number of calls in flight."""
         window, calls = window or self.window, self.calls
-        return window.per_second(calls.end_s - calls.start_s, calls.start_s, calls.end_s) if window else math.nan
+        lasted = (calls.end_s - calls.start_s).to_numpy()
+        return window.per_second(lasted, window.shares(calls.start_s, calls.end_s)) if window else math.nan
 
     @cached_property
     def achieved_load(self) -> float:
@@ -119,11 +140,7 @@ class MeasuredLevel:
 
 def measured_levels(evidence: Evidence) -> list[MeasuredLevel]:
     """In the order in which they were measured."""
-    calls, levels = evidence.calls, []
-    for take in last_takes(read_takes(evidence.folder)):
-        own = (calls.model == take.model) & (calls.group == take.group) & (calls.attempt == take.attempt)
-        levels.append(MeasuredLevel(take, calls[own], evidence.plan.settings))
-    return levels
+    return [MeasuredLevel(take, evidence) for take in last_takes(read_takes(evidence.folder))]
 
 
 def verdicts(levels: Iterable[MeasuredLevel], model: str) -> dict[float, bool]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 LEAST_STEADY_SHARE = 0.25  # of the time in which an open loop was sending
 GROWTH_SHARE = 0.05  # of the arrivals
@@ -26,13 +26,20 @@ class Window(NamedTuple):
     def seconds(self) -> float:
         return self.closes - self.opens
 
-    def per_second(self, amounts: ArrayLike, begins: ArrayLike, ends: ArrayLike) -> float:
-        """Each amount is spread evenly over its own span, and counts by the part of it that lies in the window."""
+    def holds(self, instants: ArrayLike) -> NDArray[np.bool_]:
+        at = np.asarray(instants, dtype=float)
+        return (self.opens < at) & (at <= self.closes)
+
+    def shares(self, begins: ArrayLike, ends: ArrayLike) -> NDArray[np.float64]:
+        """How much of each span lies in the window, from 0 to 1."""
         begin, end = np.asarray(begins, dtype=float), np.asarray(ends, dtype=float)
         inside = np.clip(end, self.opens, self.closes) - np.clip(begin, self.opens, self.closes)
-        instants = ((self.opens < end) & (end <= self.closes)).astype(float)
-        share = np.divide(inside, end - begin, out=instants, where=end > begin)
-        return float(np.sum(share * np.asarray(amounts, dtype=float)) / self.seconds)
+        shares: NDArray[np.float64] = np.divide(inside, end - begin, out=self.holds(end) * 1.0, where=end > begin)
+        return shares
+
+    def per_second(self, amounts: ArrayLike, shares: ArrayLike) -> float:
+        """NaN if an amount that counts is unknown."""
+        return float(np.sum(np.multiply(amounts, shares), where=np.greater(shares, 0)) / self.seconds)
 
 
 def whole_window(visits: pd.DataFrame, steady: bool = True) -> Window:
@@ -41,13 +48,19 @@ def whole_window(visits: pd.DataFrame, steady: bool = True) -> Window:
 
 
 def closed_window(visits: pd.DataFrame, concurrency: int, workers: int) -> Window:
-    """From the first measured call until some place first has nothing more to send."""
-    opens, closes = -math.inf, math.inf
-    for worker in range(workers):
-        own, places = visits[visits.worker == worker], len(range(worker, concurrency, workers))
-        opens = max(opens, own.start_s[own.phase == "measure"].min())
-        closes = min(closes, own.end_s.nlargest(places).min())
-    return Window(opens, closes) if closes > opens else whole_window(visits, steady=False)
+    """Whole rounds of `concurrency` completions, up to the moment when some place first has nothing more to send.
+
+    Users who start together move in waves. Edges that are whole rounds apart cut a wave at the same point, so what
+    one edge leaves out the other takes in.
+    """
+    closes = min(
+        own.end_s.nlargest(len(range(worker, concurrency, workers))).min()
+        for worker in range(workers)
+        if len(own := visits[visits.worker == worker])
+    )
+    whole = whole_window(visits, steady=False)
+    ends = np.sort(visits.end_s[Window(whole.opens, closes).holds(visits.end_s)])
+    return Window(ends[(len(ends) - 1) % concurrency], closes) if len(ends) > concurrency else whole
 
 
 def open_window(visits: pd.DataFrame) -> Window:

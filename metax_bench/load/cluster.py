@@ -11,7 +11,7 @@ import importlib.util
 import logging
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -24,12 +24,9 @@ from metax_bench.load.job import Job
 from metax_bench.load.level import Level
 from metax_bench.load.worker import Access, Orders, Report
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 POLL_S = 0.1
 LEAD_S = 0.3  # from choosing the common start to that start
-PATIENCE_S = 60.0
+CONNECT_S, PATIENCE_S = 10.0, 60.0
 CLOCK_READINGS = 9
 LOCAL_SETTINGS = {
     "distributed.scheduler.reuse-broadcast-comm": True,
@@ -84,7 +81,7 @@ def open_cluster(access: Access, scheduler: str | None, workers: int | None, str
             )
             address = stack.enter_context(local)
         try:
-            dask_client = stack.enter_context(Client(address, timeout=10, set_as_default=False))  # type: ignore[no-untyped-call]
+            dask_client = stack.enter_context(Client(address, timeout=CONNECT_S, set_as_default=False))  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError):
             raise SettingsError(
                 "No Dask scheduler answers at --scheduler. Start one (dask scheduler), and give it as tcp://host:8786."
@@ -107,7 +104,7 @@ def open_cluster(access: Access, scheduler: str | None, workers: int | None, str
 class Cluster:
     """Its coroutines run on the engine's loop, which has nothing to time in the writer's process."""
 
-    def __init__(self, dask_client: "Client", addresses: list[str], access: Access) -> None:
+    def __init__(self, dask_client: Any, addresses: list[str], access: Access) -> None:
         self._dask, self._addresses, self._access = dask_client, addresses, access
         self.size = len(addresses)
 
@@ -170,7 +167,8 @@ class Cluster:
                         job.write(_decode(line))
                 orders.received += len(report.lines)
                 if report.stopped and report.stopped != job.refused.get(level.model):
-                    job.stop(f"Worker {clock.worker}: {report.stopped}")
+                    whole = f" That was its share of the budget of {job.budget.limit:g}." if job.budget else ""
+                    job.stop(f"Worker {clock.worker}: {report.stopped}{whole * ('budget' in report.stopped)}")
                 if report.ready:
                     waiting.discard(clock.worker)
                     start = start or (0.0 if waiting else time.time() + LEAD_S)

@@ -186,8 +186,8 @@ class CapacityLayout(Layout):
         shapes = {
             "concurrency": say(
                 "Each level is a closed loop: every user sends a call as soon as the last has ended. Throughput is "
-                "counted from the first measured call until some user has no more to send.",
-                "每档均为闭环：每个用户在上一次调用结束后立即发出下一次。吞吐量从第一次计量的调用开始统计，到有用户不再发送为止。",
+                "counted over whole rounds of replies, until some user has no more to send.",
+                "每档均为闭环：每个用户在上一次调用结束后立即发出下一次。吞吐量按完整的回复轮次统计，到有用户不再发送为止。",
             ),
             "rate": say(
                 "Each level is an open loop: calls leave on a seeded schedule, whatever the server does. Throughput "
@@ -201,12 +201,13 @@ class CapacityLayout(Layout):
             ),
         }
         rest = say(
-            " A call that crosses an edge of that window counts by the part inside it, and a failed call counts for "
+            " A call that crosses an edge of that window counts by the chunks that arrived inside it, "
+            "and a failed call counts for "
             "nothing. Limits are judged on all calls, from the time at which each was due, and a failed call misses "
             "them all. Goodput is the throughput of the calls that kept to every limit. The knee is the level with "
             "most calls a second for its mean latency. No call is retried. Intervals assume that calls are "
             "independent, which under load they are not quite.",
-            "跨越窗口边界的调用按落在窗口内的部分计入，失败的调用不计入。限值按全部调用判定，时间从每次调用应当发出的时刻算起，"
+            "跨越窗口边界的调用按窗口内到达的数据块计入，失败的调用不计入。限值按全部调用判定，时间从每次调用应当发出的时刻算起，"
             "失败的调用视为全部未达标。有效吞吐量只统计达到全部限值的调用。拐点是每秒调用数与平均时延之比最大的一档。"
             "从不重试。置信区间假定各次调用相互独立，而在负载下这只是近似。",
         )
@@ -228,8 +229,8 @@ class CapacityLayout(Layout):
                 "吞吐量，以及其中达到全部限值的调用所占的部分。",
             ),
             "timeline": say(
-                "The run as it went. Throughput is counted in the shaded windows.",
-                "运行过程。吞吐量只在阴影窗口内统计。",
+                "The run as it went. Throughput is counted in the shaded windows, and the black lines are the result.",
+                "运行过程。吞吐量只在阴影窗口内统计，黑线为统计结果。",
             ),
         }
 

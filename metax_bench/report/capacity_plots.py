@@ -21,6 +21,7 @@ from metax_bench.report.plots import MOST_MARKS
 Curves = Mapping[str, pd.DataFrame]
 
 TIMELINE_STEPS = 240
+TICKS_APART = 0.12  # of the axis
 LOG_BEYOND = 8  # times the lowest load
 
 
@@ -34,10 +35,13 @@ def _against_load(axes: Axes, curves: Curves, say: Language) -> None:
     if loads:
         axes.set_xlabel(load_name(str(next(_each(curves))[1].index.name), say))
         if loads[-1] > LOG_BEYOND * loads[0]:
-            axes.set_xscale("log", base=2)
+            axes.set_xscale("log")
             axes.xaxis.set_minor_locator(NullLocator())
-        elif len(loads) <= 4:
-            axes.set_xticks(loads)
+        places, ticks = axes.xaxis.get_transform().transform(np.array(loads)), [0]
+        for index, place in enumerate(places):
+            if place - places[ticks[-1]] > TICKS_APART * (places[-1] - places[0]):
+                ticks.append(index)
+        axes.set_xticks([loads[index] for index in ticks])
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     _from_zero(axes)
 
@@ -122,16 +126,19 @@ def plot_load_timeline(panels: Sequence[Axes], levels: list[MeasuredLevel], mode
         edges = np.linspace(began, began + length, 2 + int(TIMELINE_STEPS * length / total))
         steps = [Window(*pair) for pair in pairwise(edges)]
         flying.stairs([level.in_flight(step) for step in steps], edges + shift, color=shade, lw=1.3)
-        tokens = [level.per_second("output_tokens", window=step) for step in steps]
-        written.stairs(tokens, edges + shift, color=shade, lw=1.3)
+        ok = level.calls[level.calls.ok]
+        tokens = [step.per_second(ok.output_tokens.to_numpy(), step.shares(ok.first_s, ok.last_s)) for step in steps]
+        written.stairs(tokens, edges + shift, color=shade, lw=0.8, alpha=0.7)
         shown = level.calls.iloc[:: 1 + len(level.calls) * len(levels) // MOST_MARKS // 2]
         served, failed = shown[shown.ok], shown[~shown.ok]
         waits.scatter(served.due_s + shift, served.scheduled_ttft_ms, 6, shade, alpha=0.5, lw=0)
         if len(failed):
             where = waits.get_xaxis_transform()
             waits.plot(failed.due_s + shift, [0.97] * len(failed), "x", color=ALARM, ms=4, transform=where)
-        for axes in panels if level.window else ():
-            axes.axvspan(level.window.opens + shift, level.window.closes + shift, color=shade, alpha=0.1, lw=0)
+        if window := level.window:
+            written.plot(np.add(window[:2], shift), [level.per_second("output_tokens")] * 2, color=INK, lw=1.6)
+            for axes in panels:
+                axes.axvspan(window.opens + shift, window.closes + shift, color=shade, alpha=0.1, lw=0)
         if length > total / 50:
             where = flying.get_xaxis_transform()
             flying.text(
@@ -144,6 +151,7 @@ def plot_load_timeline(panels: Sequence[Axes], levels: list[MeasuredLevel], mode
         say("Time to first token from the schedule (ms); × failed", "首 token 时延，自计划时刻起（ms）；× 为失败")
     )
     waits.set_xlabel(say("Seconds, level after level", "秒（各档依次排列）"))
+    flying.set_ymargin(0.15)
     for axes in panels:
         axes.set_xlim(0, origin or 1)
         _from_zero(axes)
