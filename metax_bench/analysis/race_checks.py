@@ -25,15 +25,19 @@ def _of_provider(who: str, trials: pd.DataFrame, requests: pd.DataFrame, say: La
                 f"{who}：{n} 次试验中有 {count} 次没有作答，计入准确率的分母，但不计入耗时。最常见的错误：{error}",
             ),
         )
-    if (missed := trials.status[trials.status.isin(["unparsed", "truncated", "limit"])].value_counts()).size:
-        unparsed, cut, limit = (int(missed.get(status, 0)) for status in ("unparsed", "truncated", "limit"))
+    misses = {
+        "unparsed": say("no single label", "未给出唯一的标签"),
+        "truncated": say("cut off by the length cap", "被长度上限截断"),
+        "limit": say("ended by the limit on time or requests", "因时间或请求数上限而中止"),
+    }
+    counts = trials.status.value_counts()
+    if listed := "; ".join(f"{words} ({counts[status]})" for status, words in misses.items() if status in counts):
         yield Flag(
             "not_scored",
             say(
-                f"{who}: of {n} trials, {unparsed} named no single label, {cut} were cut off by the length cap and "
-                f"{limit} by the limit on time or requests. They do not pass, but are no wrong answers: see items.jsonl.",
-                f"{who}：{n} 次试验中，{unparsed} 次未给出唯一的标签，{cut} 次被长度上限截断，{limit} 次因时间或请求数"
-                "上限而中止。它们不算通过，但也不是答错：详见 items.jsonl。",
+                f"{who}: not all of its {n} trials could be scored: {listed}. These do not pass, but are not counted "
+                "as wrong answers. See items.jsonl.",
+                f"{who}：{n} 次试验并非都能评分：{listed}。它们不算通过，但也不计为答错。详见 items.jsonl。",
             ),
         )
     if count := int((trials.requests > 1).sum()):
@@ -90,7 +94,7 @@ def _unequal(requests: pd.DataFrame, say: Language) -> Iterator[Flag]:
             str(provider): "/".join(sorted(unset if pd.isna(v) else str(v).removesuffix(".0") for v in values.unique()))
             for provider, values in requests.groupby("provider", sort=False)[column]
         }
-        if len(set(sent.values())) > 1:
+        if len(set(sent.values()) | ({"0"} if column == "tools" else set())) > 1:  # a direct call has no tools
             differences.append(f"{name} ({', '.join(f'{provider} {value}' for provider, value in sent.items())})")
     if listed := "; ".join(differences):
         yield Flag(

@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-import os
-import socket
 
 import msgspec
 from aiohttp import web
 
 from metax_bench.errors import SettingsError
 from metax_bench.load.limits import allow_streams
+from metax_bench.loopback import listen
 from metax_bench.simulator.arrival import stamped
 from metax_bench.simulator.backend import Backend
 from metax_bench.simulator.chat import ChatCompletions
@@ -61,11 +60,7 @@ def serve(settings: SimSettings) -> None:
     """Print the base URL, then answer until interrupted."""
     with contextlib.suppress(SettingsError):
         allow_streams(MAX_STREAMS)
-    try:
-        listener = socket.create_server(("127.0.0.1", settings.port), backlog=MAX_STREAMS)
-    except (OSError, OverflowError) as error:
-        cause = os.strerror(error.errno or 0) if isinstance(error, OSError) else "No such port"
-        raise SettingsError(f"Cannot listen on port {settings.port}: {cause}. Choose another --port.") from None
+    listener = listen(settings.port, MAX_STREAMS)
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", flush=True)
     web.run_app(
         application(settings),

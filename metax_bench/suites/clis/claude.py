@@ -26,6 +26,7 @@ class Claude(Cli):
     def command(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
         variables = {
             "CLAUDE_CONFIG_DIR": str(launch.folder / "home"),
+            "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or an @path in a case's text would send that file
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(launch.max_tokens),
         }

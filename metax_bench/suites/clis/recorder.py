@@ -19,7 +19,6 @@ from metax_bench.suites.clis.relay import RELAYS, Relay
 HIDDEN_BYTES = 128 << 10  # what a CLI may add to the prompt; the largest seen is under 40 KB
 PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 NO_SUCH_ROUTE = (404, 405, 501)
-LAST_BYTES_S = 2.0  # a CLI may exit on a reply's last event, just before the reply ends
 MOST_REFUSALS_KEPT = 20
 
 
@@ -101,8 +100,9 @@ class Recorder:
         try:
             await web.TCPSite(runner, "127.0.0.1", 0).start()
             yield f"http://127.0.0.1:{runner.addresses[0][1]}"
-            if self._calls:
-                await asyncio.wait(self._calls, timeout=LAST_BYTES_S)
+            self.halt.set()
+            if self._calls:  # one that outlives its CLI is paid for all the same, so we wait to see its usage
+                await asyncio.wait(self._calls)
         finally:
             self.halt.set()
             for call in self._calls:
@@ -132,8 +132,10 @@ class Recorder:
             return self._refuse(400, "a body that is not a request")
         if model != self.lane.model:
             return self._refuse(400, f"a request for the model {model}")
-        if len(self._calls) == self.most_requests or self.halt.is_set():
-            self.over_limit = not self.cut_short
+        if self.halt.is_set():
+            return _error(400, "The trial is over")
+        if len(self._calls) == self.most_requests:
+            self.over_limit = True
             self.halt.set()
             return self._refuse(400, f"a request after the first {len(self._calls)}")
         headers = {name: incoming.headers[name] for name in PASSED_HEADERS if name in incoming.headers}

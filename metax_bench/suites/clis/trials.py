@@ -17,7 +17,7 @@ from metax_bench.client.targets import redact, spellings
 from metax_bench.client.usage import tokens
 from metax_bench.evidence.encoding import sha256, timestamp
 from metax_bench.evidence.record import Operation
-from metax_bench.evidence.trial import TRIAL_PHASE, Trial
+from metax_bench.evidence.trial import PACKAGES, TRIAL_PHASE, Trial
 from metax_bench.suites.clis.adapter import Cli, Launch, Printed
 from metax_bench.suites.clis.lane import Lane
 from metax_bench.suites.clis.process import Exit, room, run_process
@@ -134,6 +134,9 @@ class Attempt:
         elif ended.code or printed.error or printed.answer is None:
             said = printed.error or ended.stderr.decode(errors="replace").strip() or "It printed no answer"
             said = _LOCAL_PATH.sub("…", redact(said, spellings(self._hidden)))
-            self._failure = "process", explained("process", f"Exit code {ended.code}: {said}")
+            hint = "" if trial.requests else f" The version that was tested: {PACKAGES[self._lane.provider].install}"
+            self._failure = "process", explained("process", f"Exit code {ended.code}: {said}") + hint
+        elif recorder and not trial.requests:
+            self._failure = "bypassed", "It answered without asking the target. Look for settings that redirect it."
         else:
             self._failure = None
