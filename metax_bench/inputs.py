@@ -1,5 +1,6 @@
 """Reading the files that users bring, with errors that name the file and the cause."""
 
+import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from metax_bench.errors import SettingsError
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 1 << 30
+_YAML_CURE = "Check the indentation, and put text that holds punctuation in quotes."
 
 
 def read_text(path: Path) -> str:
@@ -28,6 +30,13 @@ def read_text(path: Path) -> str:
 class _TextLoader(yaml.BaseLoader):
     """Leaves every scalar as text, so that a model called 3.10 keeps its name, and refuses a repeated key."""
 
+    def construct_scalar(self, node: yaml.ScalarNode) -> Any:
+        if node.style:  # in quotes
+            return node.value
+        if node.value in ("~", "null", "Null", "NULL"):
+            return None
+        return re.sub(r"^(-?)(\.\d+)$", r"\g<1>0\2", node.value)  # msgspec reads 0.5, but not .5
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
         for key, _ in node.value:
@@ -39,11 +48,16 @@ class _TextLoader(yaml.BaseLoader):
 
 def read_yaml(path: Path, shape: type[T]) -> T:
     """A YAML (or JSON) file as the given type. Errors never quote the file, which may hold a secret."""
+    # PyYAML takes neither a tab, even in JSON, nor a web page's no-break space for a space.
+    text = read_text(path).expandtabs(2).replace("\xa0", " ")
     try:
-        return msgspec.convert(yaml.load(read_text(path), _TextLoader), shape, strict=False)
+        content = yaml.load(text, _TextLoader)
+        if content in (None, ""):
+            raise SettingsError(f"{path} is empty, or holds only comments.")
+        return msgspec.convert(content, shape, strict=False)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise SettingsError(f"{path}{line} is not valid YAML: {error.problem}.") from None
+        raise SettingsError(f"{path}{line} is not valid YAML: {error.problem}. {_YAML_CURE}") from None
     except (yaml.YAMLError, RecursionError):
         raise SettingsError(f"{path} is not valid YAML: it holds control characters or nests too deeply.") from None
     except msgspec.ValidationError as error:

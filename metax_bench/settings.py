@@ -3,9 +3,10 @@
 import io
 import math
 import os
+import re
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 
 from metax_bench.errors import SettingsError
 from metax_bench.inputs import read_text
@@ -27,8 +28,19 @@ def variable(name: str, default: str = "") -> str:
     """A setting from the environment, else from `.env`. An empty value counts as the default."""
     value = os.environ.get(name)
     if value is None and (path := project_root() / ".env").is_file():
-        value = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False).get(name)
+        value = _in_dotenv(path, name)
     return (value or "").strip() or default
+
+
+def _in_dotenv(path: Path, name: str) -> str | None:
+    """A line that tries to set the name and fails is an error: to skip it could send calls to the paid default."""
+    text = read_text(path)
+    values = {binding.key: binding.value for binding in parse_stream(io.StringIO(text))}
+    if values.get(name) is None:
+        for number, line in enumerate(text.split("\n"), start=1):
+            if re.match(rf"\s*(export\s+|setx?\s+|\$env:)?{re.escape(name)}\b", line, re.IGNORECASE):
+                raise SettingsError(f"{shown(path)}, line {number} cannot be read. Write it as {name}=value.")
+    return values.get(name)
 
 
 def log_dir() -> Path:
