@@ -2,32 +2,65 @@
 
 import difflib
 import math
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Protocol
+
+import msgspec
 
 from metax_bench.errors import SettingsError
+from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Limit
 from metax_bench.evidence.summary import Gate, Measurement
 from metax_bench.inputs import read_yaml
 
+Thresholds = Path | str | Mapping[str, Mapping[str, float]]  # a YAML file, or what it would hold
 
-def read_thresholds(path: Path, known: Collection[str]) -> dict[str, Limit]:
-    """The limits in a YAML file of `name: {min, max}`. Every name must be among `known`."""
-    limits = read_yaml(path, dict[str, Limit])
-    if not limits:
-        raise SettingsError(f"{path} holds no thresholds. Write lines like latency.success_rate: {{min: 0.99}}.")
-    for name, limit in limits.items():
+EXAMPLE = "latency.success_rate: {min: 0.99}"
+
+
+def read_thresholds(given: Thresholds, known: Collection[str]) -> dict[str, Limit]:
+    """The limits in a mapping or YAML file of `name: {min, max}`. Every name must be among `known`."""
+    source = "The thresholds" if isinstance(given, Mapping) else given
+    entries = given if isinstance(given, Mapping) else read_yaml(Path(given), dict[str, object])
+    if not entries:
+        raise SettingsError(f"{source}: there is no limit. Write lines like {EXAMPLE}.")
+    limits = {}
+    for name, entry in entries.items():
         if name not in known:
             nearest = ", ".join(difflib.get_close_matches(name.lower(), known, cutoff=0))
-            raise SettingsError(f"{path}: this run measures nothing called {name!r}. The nearest names: {nearest}.")
-        bounds = [bound for bound in (limit.min, limit.max) if bound is not None]
-        if not bounds or not all(map(math.isfinite, bounds)) or bounds != sorted(bounds):
-            raise SettingsError(f"{path}: {name} needs a min, a max, or both with the min no greater than the max.")
+            raise SettingsError(f"{source}: this run measures nothing called {name!r}. The nearest names: {nearest}.")
+        try:
+            limits[name] = _limit(entry)
+        except ValueError as error:
+            raise SettingsError(f"{source}: {name} has no usable limit: {error}. Write it like {EXAMPLE}.") from None
     return limits
+
+
+def _limit(entry: object) -> Limit:
+    limit = msgspec.convert(entry, Limit, strict=False)
+    bounds = [bound for bound in (limit.min, limit.max) if bound is not None]
+    if not bounds or not all(map(math.isfinite, bounds)) or bounds != sorted(bounds):
+        raise ValueError("it needs a min, a max, or both with the min no greater than the max")
+    return limit
 
 
 def _within(value: float | None, limit: Limit) -> bool:
     return value is not None and (limit.min is None or value >= limit.min) and (limit.max is None or value <= limit.max)
+
+
+def _judged(measurement: Measurement, limit: Limit, successes: dict[tuple[str, str | None], float]) -> float | None:
+    """A quantile covers only what succeeded. If the failures alone could put it past the limit, it is not known."""
+    namespace, part = measurement.name.partition(".")[0], measurement.name.rpartition(".")[2]
+    percentile = re.fullmatch(r"p(\d\d)", part)
+    q = int(percentile[1]) / 100 if percentile else {"min": 0.0, "max": 1.0}.get(part)
+    if q is None:
+        return measurement.value
+    name = f"{namespace}.success_rate"
+    succeeded = successes.get((name, measurement.group), successes.get((name, None), 1.0))
+    needed = max(0 if limit.max is None else q, 0 if limit.min is None else round(1 - q, 2))
+    return measurement.value if succeeded >= needed else None
 
 
 def gates(limits: dict[str, Limit], measurements: list[Measurement], models: list[str]) -> list[Gate]:
@@ -35,10 +68,43 @@ def gates(limits: dict[str, Limit], measurements: list[Measurement], models: lis
     held = []
     for name, limit in limits.items():
         for model in models:
-            found = {m.group: m.value for m in measurements if m.name == name and m.model in (model, None)}
+            own = [m for m in measurements if m.model in (model, None)]
+            successes = {(m.name, m.group): m.value or 0.0 for m in own if m.name.endswith(".success_rate")}
+            found = {m.group: _judged(m, limit, successes) for m in own if m.name == name}
             values = found if found and None not in found else {None: found.get(None)}
             for group, value in values.items():
                 held.append(
                     Gate(name=name, model=model, group=group, limit=limit, value=value, passed=_within(value, limit))
                 )
     return held
+
+
+def _miss(gate: Gate) -> str:
+    subject = f"{gate.name} of {' '.join(filter(None, (gate.model, gate.group)))}"
+    if gate.value is None:
+        return f"{subject} was not measured, or too many failures hide it"
+    if gate.limit.min is not None and gate.value < gate.limit.min:
+        return f"{subject} is {gate.value:.10g}, below the min of {gate.limit.min:.10g}"
+    return f"{subject} is {gate.value:.10g}, above the max of {gate.limit.max:.10g}"
+
+
+class _Reported(Protocol):
+    @property
+    def folder(self) -> RunFolder: ...
+
+
+def assert_thresholds(run: _Reported | RunFolder | Path | str, thresholds: Thresholds | None = None) -> None:
+    """Raise AssertionError unless a run, or its folder, was completed and meets these limits and those of its plan."""
+    __tracebackhide__ = True
+    folder = RunFolder.open(run) if isinstance(run, Path | str) else run if isinstance(run, RunFolder) else run.folder
+    summary = folder.summary
+    problems = [_miss(gate) for gate in summary.gates if not gate.passed]
+    if summary.status != "completed":  # it may lack any name, so there is no telling a misspelt one
+        causes = [flag.message for flag in summary.flags if flag.code in ("partial", "failures")]
+        problems = [f"Its status is {summary.status}.", *causes]
+    elif thresholds is not None:
+        limits = read_thresholds(thresholds, {measurement.name for measurement in summary.measurements})
+        problems += [_miss(gate) for gate in gates(limits, summary.measurements, folder.plan.models) if not gate.passed]
+    if problems:
+        mark = " (simulated)" if summary.attribution == "simulated" else ""
+        raise AssertionError("\n  ".join([f"The run in {folder}{mark} does not pass:", *dict.fromkeys(problems)]))
