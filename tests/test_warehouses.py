@@ -206,6 +206,12 @@ def test_tpcds_runs_all_its_queries_and_says_that_none_was_checked(cli):
     assert {"unchecked", "empty_results", "not_audited"} <= {flag["code"] for flag in result.json["flags"]}
 
 
+@pytest.mark.parametrize("name", ["tpch", "tpcds"])
+def test_the_suites_conform(cli, name):
+    result = cli("conformance", name, "--extension", extension(name), "--query", "1,6", *ONCE)
+    assert result.code == 0, result.out
+
+
 @pytest.mark.parametrize(
     ("rows", "answer", "found"),
     [

@@ -2,6 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -39,6 +40,8 @@ class Suite(Options, ABC):
     example: ClassVar[str] = "--target sim"  # flags that make a command to copy
     needs_target: ClassVar[bool] = True
     sample_settings: ClassVar[tuple[str, ...]] = ()  # those that change how often or how fast, but not the work
+    # The measurements that may be marked `official` (`*` is a wildcard), each with where the authors publish the rule.
+    official_rules: ClassVar[Mapping[str, str]] = {}
 
     def settings(self) -> dict[str, Any]:
         """The settings as the plan publishes them. Of a path, only the last name is kept."""

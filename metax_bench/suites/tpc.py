@@ -56,7 +56,7 @@ class Tpc(Suite):
     scale: float | None = option(None, "The scale factor; 1 is about 1 GB. Default: the file's, else 0.01.", least=0.01)
     runs: int = option(6, "Measured rounds, each of every query. An interval needs 6.", least=1)
     warmup: int = option(1, "Rounds that come first and are not measured.", least=0)
-    queries: tuple[int, ...] = option((), "A query's number; repeat it for several. Default: all.", flag="--query")
+    queries: tuple[int, ...] = option((), "The queries' numbers, such as 1,6. Default: all.", flag="--query")
     database: Path | None = option(None, "A DuckDB file: only read if it exists, else generated. Default: memory.")
     threads: int | None = option(None, "DuckDB's threads. Default: one a core.", least=1)
     extension: Path | None = option(None, "The extension's file, where DuckDB has not installed it.")
