@@ -31,7 +31,7 @@ def serve(*folders: Path, port: int = 8787, lang: Literal["en", "zh"] | None = N
         from metax_bench.viewer.export import export as write_site
 
         for run in write_site(shelf, export, Language(lang or "en")):
-            print(one_line(f"{run.state():9} {run.name}"), file=sys.stderr)
+            print(f"{run.state():9} {run.name}", file=sys.stderr)
         print(shown(export / "index.html"))
     else:
         from aiohttp import web

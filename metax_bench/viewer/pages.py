@@ -1,9 +1,10 @@
 """Every page of the viewer: a function from a visit to its bytes."""
 
 import io
+import os
 import zipfile
 from collections.abc import Callable
-from functools import partial
+from operator import attrgetter
 from pathlib import PurePosixPath
 
 from metax_bench.errors import MetaXError, SettingsError
@@ -26,8 +27,8 @@ def _runs(visit: Visit) -> bytes:
     runs, facets = visit.narrow(
         [run for run in every if all(word in words(run).casefold() for word in sought)],
         {
-            "suite": lambda run: [run.plan.provenance.suite] if run.plan else [],
-            "model": lambda run: run.plan.models if run.plan else [],
+            "suite": lambda run: run.plan and run.plan.provenance.suite,
+            "model": lambda run: run.plan and tuple(run.plan.models),
         },
     )
     return visit.render("runs.html", every=every, paged=visit.paged(runs), facets=facets)
@@ -55,7 +56,7 @@ def _lines(visit: Visit) -> bytes:
     index = lines.index(lines.file_of(folder, visit.page))
     rows, facets = visit.narrow(
         lines.select(folder, index, visit.query),
-        {name: partial(lambda name, row: [row.value(name)], name) for name in lines.FACETS},
+        {name: attrgetter(name) for name in lines.FACETS},
     )
     paged = visit.paged(rows, None if visit.live else EXPORTED_PAGES)
     details = list(lines.details(folder, index, paged.rows))
@@ -86,7 +87,7 @@ def _compare(visit: Visit) -> bytes:
     runs = sorted(map(visit.shelf.run, dict.fromkeys(visit.query.get("runs", ()))), key=lambda run: run.started)
     if len(runs) < 2:
         raise SettingsError(visit.say("Tick two runs or more in the list.", "请在列表中勾选至少两次运行。"))
-    if damaged := [run.name for run in runs if run.state() == "damaged"]:
+    if damaged := [run.name for run in runs if run.damage or run.folder.irregular_files()]:
         raise SettingsError(visit.say(f"{damaged[0]} is damaged. Leave it out.", f"{damaged[0]} 已损坏，请勿选择。"))
     with ANALYSING:
         document = comparison_document(compare([run.folder.path for run in runs], visit.say))
@@ -132,6 +133,8 @@ def answer(visit: Visit) -> tuple[int, str, bytes]:
         return 200, ending, page(visit)
     except Exception as error:  # a stranger's files can upset a plug-in in any way
         message = run.explain(error) if run else str(error)
+        for folder in visit.shelf.folders:  # the page may be published
+            message = message.replace(f"{folder.parent}{os.sep}", "")
         message = message if isinstance(error, MetaXError) else f"{type(error).__name__}: {message}"
         status = 404 if isinstance(error, SettingsError) else 422
         return status, "html", visit.render("problem.html", message=message, of_run=run is not None)

@@ -1,6 +1,7 @@
 """The runs under some folders, as they are at this moment. A stranger may have written any of them."""
 
 import dataclasses
+import itertools
 import os
 import stat
 import threading
@@ -13,7 +14,7 @@ from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
 from metax_bench.evidence.verification import Verification
-from metax_bench.text import printable
+from metax_bench.text import one_line
 from metax_bench.verify import verify
 
 DEEPEST = 4  # levels of folders that are searched for runs
@@ -84,14 +85,16 @@ class Run:
 
     def state(self, wait: bool = False) -> str:
         """A verdict of `verify`, or "damaged". Unless told to wait for the verdict, it may be "unchecked"."""
+        if self.damage:
+            return "damaged"
+        if not (wait or self._verified):
+            return "unchecked" if self.folder.sealed else "unsealed"
         try:
-            if self.damage or self.folder.irregular_files():
+            if self._verified and self._verified[0] == self.marks():
+                return self._verified[1].verdict
+            if self.folder.irregular_files():
                 return "damaged"
-            if not self.folder.sealed:
-                return "unsealed"
-            if wait:
-                return self.verification().verdict
-            return self._verified[1].verdict if self._verified and self._verified[0] == self.marks() else "unchecked"
+            return self.verification().verdict if wait else "unchecked"
         except EvidenceError:
             return "unchecked"
         except (OSError, RecursionError):
@@ -118,15 +121,20 @@ class Shelf:
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = [folder.resolve() for folder in folders]
+        self._paths: dict[str, Path] = {}
         self._known: dict[tuple[str, Path], tuple[Mark, Run]] = {}
 
-    def _paths(self) -> dict[str, Path]:
+    def _search(self) -> dict[str, Path]:
         paths: dict[str, Path] = {}
-        for path, top in {path: top for top in self.folders for path in _run_folders(top)}.items():
-            name = plain = printable(path.name if path == top else path.relative_to(top).as_posix())
+        found = {path: top for top in self.folders for path in _run_folders(top)}
+        for path, top in found.items():
+            way = path.name if path == top else path.relative_to(top).as_posix()
+            name = plain = one_line(way.encode(errors="surrogateescape").decode(errors="backslashreplace"))
+            copies = itertools.count(2)
             while name in paths:
-                name = f"{plain} ({len(paths) + 1})" if name == plain else f"{name}+"
+                name = f"{plain} ({next(copies)})"
             paths[name] = path
+        self._paths = paths
         return paths
 
     def _read(self, name: str, path: Path) -> Run:
@@ -138,11 +146,14 @@ class Shelf:
 
     def runs(self) -> list[Run]:
         """The newest first."""
-        runs = [self._read(name, path) for name, path in self._paths().items()]
+        runs = [self._read(name, path) for name, path in self._search().items()]
         return sorted(runs, key=lambda run: run.started, reverse=True)
 
     def run(self, name: str) -> Run:
         """A request only ever chooses among the folders that were found; no path is made from it."""
-        if not (path := self._paths().get(name)):
+        path = self._paths.get(name)
+        if not (path and path.is_dir() and path.resolve() == path):  # it is new, gone, or now behind a link
+            path = self._search().get(name)
+        if not path:
             raise SettingsError(f"There is no run {name!r} here.")
         return self._read(name, path)

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, Generic, TypeVar
 
@@ -20,8 +20,13 @@ from metax_bench.viewer.runs import Run, Shelf
 
 T = TypeVar("T")
 Query = dict[str, Any]  # texts, and the list `runs`
+Facet = str | tuple[str, ...] | None  # what a row can be filtered by: one value, several or none
 
 ROWS_A_PAGE = 50
+
+
+def _each(facet: Facet) -> tuple[str, ...]:
+    return facet if isinstance(facet, tuple) else (facet,) if facet else ()
 
 
 @cache
@@ -80,18 +85,22 @@ class Visit:
         return [kind for kind, path in files.items() if path.is_file() and path.stat().st_size]
 
     def narrow(
-        self, rows: Sequence[T], facets: Mapping[str, Callable[[T], Iterable[object]]]
-    ) -> tuple[Sequence[T], dict[str, Counter[object]]]:
+        self, rows: Sequence[T], facets: Mapping[str, Callable[[T], Facet]]
+    ) -> tuple[Sequence[T], dict[str, Counter[str]]]:
         """The rows that have every chosen value, and how many each other choice would leave."""
 
         def chosen(but: str | None = None) -> Sequence[T]:
             left = rows
-            for name, values in facets.items():
+            for name, facet in facets.items():
                 if name != but and (choice := self.query.get(name)):
-                    left = [row for row in left if choice in values(row)]
+                    fitting = {value for value in set(map(facet, left)) if choice in _each(value)}
+                    left = [row for row in left if facet(row) in fitting]
             return left
 
-        counts = {name: Counter(v for row in chosen(name) for v in values(row) if v) for name, values in facets.items()}
+        counts = {name: Counter[str]() for name in facets}
+        for name, facet in facets.items():
+            for value, count in Counter(map(facet, chosen(name))).items():
+                counts[name].update(dict.fromkeys(_each(value), count))
         return chosen(), counts
 
     def paged(self, rows: Sequence[T], most_pages: int | None = None) -> Paged[T]:

@@ -1,0 +1,77 @@
+"""How long the viewer's pages take: with hundreds of runs, and in a run with as many items as MMLU.
+
+python benchmarks/viewer_speed.py [ITEMS [RUNS]]
+"""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx2
+import psutil
+
+from metax_bench.simulator.process import simulator
+from metax_bench.simulator.settings import SimSettings
+
+COMMAND = [sys.executable, "-m", "metax_bench"]
+PAGES = {
+    "list of runs": "",
+    "history": "history?name=latency.ttft_ms.p50",
+    "report": "report?run=large",
+    "items": "items?run=large",
+    "items, filtered": "items?run=large&status=wrong&group=subject-7",
+    "items, searched": "items?run=large&q=answer+b",
+    "calls, sorted": "calls?run=large&sort=-total_ms&at=9",
+    "verdict of the large run": "state?run=large",
+    "verdict of a small run": "state?run=small-0",
+    "report, translated": "report?run=large&lang=zh",
+}
+
+
+def make_runs(home: Path, items: int, runs: int) -> None:
+    """One large run, and a small one that is copied under new ids."""
+    rows = ({"question": f"Question {n}", "answer": "B", "group": f"subject-{n % 57}"} for n in range(items))
+    (home / "questions.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    with simulator(SimSettings(time_scale=0.01)) as url:
+        for name, suite in (("large", ["custom", "--data", "questions.jsonl"]), ("small-0", ["latency"])):
+            flags = ["--target", url, "--model", "sim-fast", "--concurrency", "8", "--out", f"runs/{name}"]
+            subprocess.run([*COMMAND, "run", *suite, *flags], cwd=home, check=True, capture_output=True)
+    for number in range(1, runs):
+        plan = Path(shutil.copytree(home / "runs/small-0", home / f"runs/small-{number}")) / "plan.json"
+        plan.write_text(json.dumps({**json.loads(plan.read_bytes()), "run_id": str(number)}))
+
+
+def main(items: int = 14_042, runs: int = 500) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        os.environ.update(METAX_LOG_DIR=str(home / "logs"), METAX_SIGNING_KEY=str(home / "key"))
+        make_runs(home, items, runs)
+        print(f"{items:,} items, {runs:,} runs\n{'':26}{'first, ms':>10}{'again, ms':>11}{'KB':>7}")
+        serve = [*COMMAND, "serve", "runs", "--port", "0"]
+        with subprocess.Popen(serve, cwd=home, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+            try:
+                with httpx2.Client(base_url=server.stdout.readline().strip(), trust_env=False, timeout=600) as web:
+                    for name, path in PAGES.items():
+                        replies = [web.get(path).raise_for_status() for _ in range(6)]
+                        first, *again = (reply.elapsed.total_seconds() * 1e3 for reply in replies)
+                        size = len(replies[0].content) / 1e3
+                        print(f"{name:26}{first:10,.0f}{statistics.median(again):11,.0f}{size:7,.0f}")
+                print(f"The server holds {psutil.Process(server.pid).memory_info().rss / 1e6:,.0f} MB.")
+            finally:
+                server.kill()
+        began = time.perf_counter()
+        subprocess.run([*COMMAND, "serve", "runs/large", "--export", "site"], cwd=home, check=True, capture_output=True)
+        sizes = [path.stat().st_size for path in (home / "site").iterdir()]
+        print(
+            f"Export of the large run: {time.perf_counter() - began:.1f} s, {len(sizes)} files, {sum(sizes) / 1e6:.0f} MB."
+        )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
