@@ -6,14 +6,14 @@ from typing import Any, Literal
 import msgspec
 import pandas as pd
 
-from metax_bench.analysis.contrasts import Scale
+from metax_bench.analysis.contrasts import FEWEST, Scale
 from metax_bench.analysis.fairness import pair_doubts, run_doubts
-from metax_bench.analysis.pairing import Figure, Side, figures
+from metax_bench.analysis.pairing import SINGLE_FIGURES, Figure, Side, figures
 from metax_bench.evidence.record import Attribution
 from metax_bench.evidence.summary import Flag, Status
 from metax_bench.language import Language
 
-Verdict = Literal["higher", "lower", "no detectable difference", "too few samples"]
+Verdict = Literal["higher", "lower", "no detectable difference", "too few samples", "not tested"]
 
 _CLIENT_SIDE = ("proxy", "system", "processor", "cores")
 
@@ -34,7 +34,7 @@ class ComparedRun(msgspec.Struct, kw_only=True):
 class Setting(msgspec.Struct):
     """A setting that differs, with its value in each run. Only the `benchmark` facet makes runs incomparable."""
 
-    facet: Literal["benchmark", "sample", "environment", "implementation"]
+    facet: Literal["benchmark", "subject", "sample", "environment", "implementation"]
     name: str
     values: list[Any]
 
@@ -86,6 +86,7 @@ def differing_settings(sides: Sequence[Side]) -> list[Setting]:
     def facets(side: Side) -> dict[str, dict[str, Any]]:
         plan = side.evidence.plan
         every = plan.facets() | {"sample": {name: plan.settings.get(name) for name in plan.sample_settings}}
+        every["subject"] = {"models": ", ".join(sorted(side.models))}
         every["environment"]["attribution"] = side.summary.attribution
         every["implementation"]["analysis_version"] = side.summary.analysis_version
         return every
@@ -93,7 +94,7 @@ def differing_settings(sides: Sequence[Side]) -> list[Setting]:
     each, settings = [facets(side) for side in sides], []
     if len(set(suites := [side.summary.provenance.suite for side in sides])) > 1:
         return [Setting("benchmark", "suite", suites)]
-    for facet in ("benchmark", "sample", "environment", "implementation"):
+    for facet in ("benchmark", "subject", "sample", "environment", "implementation"):
         for name in dict.fromkeys(name for run in each for name in run[facet]):
             values = [run[facet].get(name) for run in each]
             if any(value != values[0] for value in values):
@@ -116,7 +117,8 @@ def differences(sides: Sequence[Side]) -> list[Difference]:
 
 def _judged(run: str, figure: Figure, tests: int) -> Difference:
     contrast, ci = figure.contrast, figure.contrast.interval(among=tests)
-    verdict: Verdict = "too few samples"
+    few = min(contrast.n) < FEWEST and figure.name not in SINGLE_FIGURES
+    verdict: Verdict = "too few samples" if few else "not tested"
     if ci:
         verdict = "higher" if ci[0] > 0 else "lower" if ci[1] < 0 else "no detectable difference"
     return Difference(
@@ -156,11 +158,14 @@ def _obstacles(sides: Sequence[Side], settings: list[Setting], found: list[Diffe
 
 
 def _doubts(sides: Sequence[Side], settings: list[Setting], found: list[Difference], say: Language) -> Iterator[Flag]:
+    runs_with: dict[tuple[str, str], list[str]] = {}
     for side in sides:
-        yield from run_doubts(side, say)
+        for flag in run_doubts(side, say):
+            runs_with.setdefault((flag.code, flag.message), []).append(side.name)
+    yield from (Flag(code, f"{', '.join(names)}: {message}") for (code, message), names in runs_with.items())
     for other in sides[1:]:
         own = [difference for difference in found if difference.run == other.name]
-        yield from pair_doubts(sides[0], other, {difference.group for difference in own}, say)
+        yield from pair_doubts(sides[0], other, {difference.group for difference in own} - {None}, say)
     if names := ", ".join(setting.name for setting in settings if setting.name in _CLIENT_SIDE):
         yield Flag(
             "other_client",

@@ -19,7 +19,10 @@ Values = NDArray[np.float64]
 Scale = Literal["relative", "absolute"]
 
 FEWEST = 5  # values, and stretches
-MOST_STRETCHES, LONG_STRETCH = 20, 50
+MOST_STRETCHES, LONG_STRETCH = 20, 100
+# No count of calls shows what stayed the same through a run and differs in the next, such as the machine's state.
+# Without a least error, long runs of the same thing would always differ by some fraction of a percent.
+LEAST_RELATIVE_ERROR = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +65,8 @@ class Contrast:
         """The change's interval, so wide that `among` such intervals all hold in 95% of comparisons (Bonferroni)."""
         if self.error is None or self.change is None:
             return None
-        reach = -float(special.stdtrit(self.error.freedom, ALPHA / 2 / among)) * self.error.size
+        size = max(self.error.size, LEAST_RELATIVE_ERROR if self.scale == "relative" else 0)
+        reach = -float(special.stdtrit(self.error.freedom, ALPHA / 2 / among)) * size
         low, high = self.centre - reach, self.centre + reach
         if self.scale == "relative":
             low, high = math.expm1(low), math.expm1(min(high, 700))
@@ -108,6 +112,23 @@ def quantile_contrast(before: ArrayLike, after: ArrayLike, q: float = 0.5) -> Co
         return plain
     error = _quantile_error(np.log(a), q) + _quantile_error(np.log(b), q)
     return dataclasses.replace(plain, centre=math.log(np.quantile(b, q) / np.quantile(a, q)), error=error)
+
+
+def rate_contrast(before: ArrayLike, after: ArrayLike, times_before: ArrayLike, times_after: ArrayLike) -> Contrast:
+    """The relative change in a throughput, from its values in `FEWEST` equal parts of each run.
+
+    It is taken to be known no better than the mean time of the calls behind it, since one call can span many parts.
+    """
+    a, b = (rates if np.isfinite(rates).all() else rates[:0] for rates in (_floats(before), _floats(after)))
+    times_a, times_b = (times[times > 0] for times in (_floats(times_before), _floats(times_after)))
+    plain = Contrast("relative", _each(_mean, a, b), (len(times_a), len(times_b)))
+    if min(plain.n) < FEWEST or not all(plain.values):
+        return plain
+    error_a, error_b = (
+        _error(rates / rates.mean(), _mean, _mean_error(times / times.mean()))
+        for rates, times in ((a, times_a), (b, times_b))
+    )
+    return dataclasses.replace(plain, centre=math.log(b.mean() / a.mean()), error=error_a + error_b)
 
 
 def share_contrast(before: ArrayLike, after: ArrayLike) -> Contrast:

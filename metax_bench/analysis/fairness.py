@@ -12,10 +12,10 @@ _TOLD_OTHERWISE = ("simulated", "few_samples", "failures", "unequal_lengths")
 
 def run_doubts(side: Side, say: Language) -> Iterator[Flag]:
     """What a run's own report doubts, and its failures."""
-    name, evidence = side.name, side.evidence
+    evidence = side.evidence
     for finding in side.summary.findings:
         if finding.verdict == "contradicted":
-            yield Flag("contradicted", f"{name}: {finding.detail}")
+            yield Flag("contradicted", finding.detail)
     for model in side.models:
         outcomes = [lines_of(lines, model).ok for lines in (evidence.calls, evidence.operations)]
         if failed := sum(int((~ok).sum()) for ok in outcomes):
@@ -23,13 +23,11 @@ def run_doubts(side: Side, say: Language) -> Iterator[Flag]:
             yield Flag(
                 "failures",
                 say(
-                    f"{name}, {model}: {failed:,} of {n:,} failed. Its times cover only the others, and so flatter it.",
-                    f"{name}，{model}：{n:,} 次中有 {failed:,} 次失败。其时间只统计成功的部分，因此偏于乐观。",
+                    f"{failed:,} of {n:,} failed on {model}. Its times cover only the others, and so flatter it.",
+                    f"{model} 的 {n:,} 次中有 {failed:,} 次失败。其时间只统计成功的部分，因此偏于乐观。",
                 ),
             )
-    yield from (
-        Flag(flag.code, f"{name}: {flag.message}") for flag in side.summary.flags if flag.code not in _TOLD_OTHERWISE
-    )
+    yield from (flag for flag in side.summary.flags if flag.code not in _TOLD_OTHERWISE)
 
 
 def pair_doubts(baseline: Side, other: Side, groups: Collection[str | None], say: Language) -> Iterator[Flag]:
@@ -39,7 +37,7 @@ def pair_doubts(baseline: Side, other: Side, groups: Collection[str | None], say
     for place, side in enumerate(both):
         compared = {pair[place] for pair in pairs}
         left_out += (f"{model} ({side.name})" for model in side.models if model not in compared)
-        if None not in groups:
+        if groups:
             calls = side.evidence.calls
             made = calls.group[calls.model.isin(compared) & (calls.phase == "measure")].dropna().unique()
             left_out += (f"{group} ({side.name})" for group in made if group not in groups)

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 TIMEOUT_S = 10.0
+SETTLE_S, SETTLE_TRIES = 1.0, 5
 
 
 class ProbeError(Exception):
@@ -28,6 +30,17 @@ def attempt(probe: Callable[[], T]) -> Probed[T]:
         return Probed(problem=str(error))
     except Exception:  # these interfaces are undocumented, and no change in them may cost a run
         return Probed(problem=UNKNOWN_FORMAT)
+
+
+def settled(read: Callable[[], T], before: T) -> T:
+    """A reading once it has moved and come to rest, since servers do their books a moment after a reply has ended."""
+    after = attempt(read).value
+    for _ in range(SETTLE_TRIES):
+        time.sleep(SETTLE_S)
+        earlier, after = after, (latest := read())
+        if before != earlier == latest:
+            break
+    return latest
 
 
 def fetch(client: "MetaXClient", path: str) -> bytes:

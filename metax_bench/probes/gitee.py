@@ -1,7 +1,6 @@
 """What Gitee.AI says of itself: the vendors in its catalogue, and which resource packages paid."""
 
 import math
-import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -10,13 +9,12 @@ import msgspec
 from metax_bench.client.catalogue import CATALOGUE_PATH, chat_vendors
 from metax_bench.client.targets import redact
 from metax_bench.evidence.probes import UNKNOWN_FORMAT, Package
-from metax_bench.probes.asking import ProbeError, fetch
+from metax_bench.probes.asking import ProbeError, fetch, settled
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
 
 BALANCE_PATH = "/tokens/packages/balance"
-SETTLE_S, SETTLE_TRIES = 1.0, 5  # how soon a charge shows is not documented
 
 Balances = dict[tuple[str | int, str], float]  # by the package's id and name
 
@@ -52,12 +50,7 @@ def balances(client: "MetaXClient") -> Balances:
 
 
 def falls(client: "MetaXClient", before: Balances) -> list[Package]:
-    """The packages that hold less than before, once the balances have moved and come to rest."""
-    after = balances(client)
-    for _ in range(SETTLE_TRIES):
-        time.sleep(SETTLE_S)
-        earlier, after = after, balances(client)
-        if before != earlier == after:
-            break
+    """The packages that hold less than before."""
+    after = settled(lambda: balances(client), before)
     changes = ((key[1], round(before[key] - after[key], 8)) for key in before if key in after)
     return [Package(name, fell) for name, fell in changes if fell > 0]

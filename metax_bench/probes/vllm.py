@@ -1,18 +1,16 @@
 """vLLM's own counts of what it served."""
 
-import time
 from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 
 from metax_bench.evidence.probes import RESTARTED, UNKNOWN_FORMAT, Counters
-from metax_bench.probes.asking import ProbeError, fetch, metric_samples
+from metax_bench.probes.asking import ProbeError, fetch, metric_samples, settled
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
 
 COUNTERS = ("vllm:request_success_total", "vllm:prompt_tokens_total", "vllm:generation_tokens_total")
-SETTLE_S, SETTLE_TRIES = 0.5, 6  # a request is counted a moment after its reply has ended
 
 
 def counters(client: "MetaXClient", served: bool = False) -> Counters:
@@ -24,12 +22,7 @@ def counters(client: "MetaXClient", served: bool = False) -> Counters:
 
 
 def rise(client: "MetaXClient", before: Counters) -> Counters:
-    after = counters(client)
-    for _ in range(SETTLE_TRIES):
-        time.sleep(SETTLE_S)
-        earlier, after = after, counters(client, served=True)
-        if before != earlier == after:
-            break
+    after = settled(lambda: counters(client, served=True), before)
     changes = [late - early for early, late in zip(astuple(before), astuple(after), strict=True)]
     if min(changes) < 0:
         raise ProbeError(RESTARTED)

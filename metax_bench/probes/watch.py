@@ -20,14 +20,15 @@ def watching(folder: RunFolder, client: "MetaXClient | None", options: ProbeOpti
     """Save what can be learnt of who answers the calls made in this block. Gitee.AI is probed without any option."""
     options = options or ProbeOptions()
     options.check_target(client.target if client else None)
-    if not client or not (client.target.kind == "gitee" or options.watches_gpus or options.vllm_metrics):
+    earlier = read_sittings(folder)  # if one was killed, even a sitting without probes must mark where it ended
+    if not client or not (client.target.kind == "gitee" or options.watches_gpus or options.vllm_metrics or earlier):
         yield
         return
     from metax_bench.probes import gitee, vllm
     from metax_bench.probes.sampler import sampling
 
     sitting = Sitting(started=datetime.now(UTC))
-    sittings, balances, counters = [*read_sittings(folder), sitting], None, None
+    sittings, balances, counters = [*earlier, sitting], None, None
     with contextlib.ExitStack() as sampler:
         if client.target.kind == "gitee":
             sitting.catalogue = attempt(lambda: gitee.vendors(client, folder.plan.models))

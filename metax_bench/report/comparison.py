@@ -12,12 +12,31 @@ from metax_bench.report.names import metric_name
 from metax_bench.text import number
 
 LONGEST_VALUE = 60
-_FACETS = {"benchmark": "测试内容", "sample": "样本量", "environment": "环境", "implementation": "实现"}
+_FACETS = {
+    "benchmark": "测试内容",
+    "subject": "被测对象",
+    "sample": "样本量",
+    "environment": "环境",
+    "implementation": "实现",
+}
 _VERDICTS = {
     "higher": "更高",
     "lower": "更低",
     "no detectable difference": "未检出差异",
     "too few samples": "样本太少",
+    "not tested": "未检验",
+}
+_NAMES = {
+    "success_rate": ("Success rate", "成功率"),
+    "scheduled_ttft_ms": ("First token since due (ms)", "自计划时刻起的首 token 时延（ms）"),
+    "scheduled_total_ms": ("Total time since due (ms)", "自计划时刻起的总耗时（ms）"),
+    "output_tokens_per_s": ("Throughput (tokens/s)", "吞吐量（token/s）"),
+    "good_tokens_per_s": ("Goodput (tokens/s)", "有效吞吐量（token/s）"),
+    "in_requests_ms": ("Time in requests (ms)", "请求耗时（ms）"),
+    "process_ms": ("Whole process (ms)", "整个进程耗时（ms）"),
+    "max_load": ("Highest load within the limits ({})", "满足限值的最高负载（{}）"),
+    "tokens_per_joule": ("Output tokens per joule", "每焦耳输出 token"),
+    "per_call": ("List price of a call ({})", "每次调用的标价（{}）"),
 }
 
 
@@ -85,8 +104,8 @@ def difference_name(difference: Difference, say: Language) -> str:
     *_, metric, part = ["", *difference.name.split(".")]
     parts = {"p50": say("median", "中位数"), "p95": "P95", "geomean": say("geometric mean", "几何平均")}
     if part in parts:
-        return metric_name(metric, say) + say(", ", "，") + parts[part]
-    return say("Success rate", "成功率") if part == "success_rate" else difference.name
+        return (say(*_NAMES[metric]) if metric in _NAMES else metric_name(metric, say)) + say(", ", "，") + parts[part]
+    return say(*_NAMES[part]).format(difference.unit) if part in _NAMES else difference.name
 
 
 def change_text(difference: Difference, change: float | None, say: Language) -> str:
@@ -96,7 +115,7 @@ def change_text(difference: Difference, change: float | None, say: Language) -> 
     if difference.scale == "absolute" and difference.unit != "share":
         return "+" * (change > 0) + number(change)
     digits = 0 if abs(change) >= 1 else 1 if abs(change) >= 0.001 else 3
-    text = f"{change * 100:+,.{digits}f}" if change else "0"
+    text = f"{change * 100:+,.{digits}f}".removesuffix(".0") if change else "0"
     return text + ("%" if difference.scale == "relative" else say(" pp", " 个百分点"))
 
 
