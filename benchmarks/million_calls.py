@@ -12,6 +12,7 @@ import resource
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
@@ -63,7 +64,9 @@ def write_run(path: Path, calls: int, chunks: int) -> None:
 
 
 def read_with_pandas(path: Path) -> None:
-    pd.read_json(mb.RunFolder(path).calls_file, lines=True)
+    """In pieces that it then drops, which spares it the many gigabytes that the whole file would take."""
+    with pd.read_json(mb.RunFolder(path).calls_file, lines=True, chunksize=100_000) as pieces:
+        deque(pieces, maxlen=0)
 
 
 def to_parquet_and_summary(path: Path) -> None:
@@ -98,14 +101,14 @@ def show(label: str, step: Callable[[Path], None], path: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=1_000_000)
-    parser.add_argument("--chunks", type=int, default=32, help="a reply's chunks; pandas needs memory for each")
+    parser.add_argument("--chunks", type=int, default=32, help="in each reply")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["METAX_SIGNING_KEY"] = f"{scratch}/key"
         whole, quarter = Path(scratch, "whole"), Path(scratch, "quarter")
         write_run(whole, given.calls, given.chunks)
         print(f"{given.calls:,} calls, {mb.RunFolder(whole).calls_file.stat().st_size / 1e6:,.0f} MB of JSONL")
-        theirs = show("pandas.read_json", read_with_pandas, whole)
+        theirs = show("pandas.read_json, 100,000 lines at a time", read_with_pandas, whole)
         ours = show("JSONL to Parquet and summary", to_parquet_and_summary, whole)
         print(f"{theirs / ours:.1f} times as fast")
         write_run(quarter, given.calls // 4, given.chunks)

@@ -172,7 +172,7 @@ class _Audit:
         def summary() -> list[Fault]:
             published, parent = folder.summary, folder.observation("parent", Parent)
             found.status, found.attribution = published.status, published.attribution
-            found.language, found.parent_seal_sha256 = published.language, parent and parent.seal_sha256
+            found.language, found.parent_seal_sha256 = published.language, parent.seal_sha256 if parent else None
             if seal and seal.analysis_version != published.analysis_version:
                 return [Fault(folder.summary_file.name, None, "Its analysis version is not the seal's.")]
             return []

@@ -1,5 +1,6 @@
 """Prices, the cost ahead, the cost afterwards, and the budget."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,13 @@ def test_a_budget_by_tokens_is_never_passed(run, server, counted):
     assert 3 <= len(server.calls) <= 0.01 / ((60 * 2 + 256 * 8) / 1e6)
 
 
+def test_a_call_that_was_sent_and_never_answered_counts_against_the_budget(run, server, monkeypatch):
+    monkeypatch.setenv("METAX_TIMEOUT_S", "1")
+    server.reply = lambda _: time.sleep(3) or said()
+    run(BY_CALL, "--budget", 0.02, "--runs", 2)
+    assert len(server.calls) == 1
+
+
 def test_a_budget_without_a_price_is_an_error(run, server):
     result = run(None, "--budget", 5)
     assert (result.code, "none is known for mock" in result.err, server.calls) == (2, True, [])
@@ -110,7 +118,7 @@ def test_a_budget_without_a_price_is_an_error(run, server):
 )
 def test_a_wrong_price_is_refused(run, server, rates):
     result = run(rates)
-    assert (result.code, "prices.yaml" in result.err, server.calls) == (2, True, [])
+    assert (result.code, "prices.yaml: the price of mock" in result.err, server.calls) == (2, True, [])
 
 
 def test_every_shipped_price_has_a_currency_a_date_and_a_source():

@@ -1,7 +1,9 @@
 """`verify` passes an honest folder wherever it has been, and catches each change, signed again or not."""
 
+import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,17 +11,20 @@ import sys
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from conftest import ROOT
 from forging import Quiz, edit, edit_json, edit_line, lines_of, rechain, rewrite, sign_again, write_lines
 from mock_server import MockServer
 
 import metax_bench as mb
 from metax_bench import plugins
 from metax_bench.analysis import tables
-from metax_bench.evidence.record import Operation
+from metax_bench.evidence.record import Operation, SavedReply
+from metax_bench.evidence.seal import Seal
 from metax_bench.evidence.signing import sign, signing_key
 from metax_bench.report.markdown import to_markdown
 from metax_bench.verify import verification_document, verify
 
+MANUAL = (ROOT / "docs/evidence.md").read_text("utf-8")
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links and pipes")
 
 
@@ -393,3 +398,30 @@ def test_code_is_run_only_when_asked(folder, monkeypatch, cli):
 def test_a_later_format_asks_for_an_upgrade(folder):
     folder.seal_file.write_text(json.dumps(json.loads(folder.seal_file.read_bytes()) | {"schema": 2}))
     assert "Upgrade metax-bench" in verify(folder).faults[0].message
+
+
+@pytest.mark.skipif(
+    not all(map(shutil.which, ("bash", "jq", "sha256sum", "ssh-keygen"))), reason="needs jq, coreutils and OpenSSH"
+)
+def test_the_manuals_check_with_standard_tools(folder):
+    script = MANUAL.partition("### Checking it without")[2].split("```")[1].removeprefix("sh")
+
+    def check():
+        return subprocess.run(["bash", "-ec", script], cwd=folder.path, capture_output=True, text=True)
+
+    assert (check().returncode, check().stdout[:64]) == (0, verify(folder).seal_sha256)
+    edit_line(folder.calls_file, 2, ttft_ms=0.001)
+    sign_again(folder)
+    assert check().returncode == 1
+
+
+@pytest.mark.parametrize("shape", [mb.Record, Operation, SavedReply, mb.Plan, mb.Block, Seal])
+def test_the_manual_names_every_field(shape):
+    assert [field for field in shape.__struct_fields__ if not re.search(f"`{field}[`:]", MANUAL)] == []
+
+
+def test_the_manuals_recipe_gives_the_benchmark_fingerprint(folder):
+    plan = json.loads(folder.plan_file.read_bytes())
+    work = plan["settings"] | plan["provenance"] | {"timeout_s": plan["timeout_s"]}
+    text = json.dumps(work, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    assert hashlib.sha256(text.encode()).hexdigest() == folder.summary.fingerprints["benchmark"]

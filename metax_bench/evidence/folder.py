@@ -68,7 +68,9 @@ class RunFolder:
     def open(cls, path: Path | str) -> "RunFolder":
         folder = cls(path)
         if not folder.plan_file.is_file():
-            raise SettingsError(f"{path} is not a run's folder: it has no plan.json.")
+            raise SettingsError(
+                f"{path} is not a run's folder: it has no plan.json. Name the unpacked folder that does."
+            )
         return folder
 
     @classmethod

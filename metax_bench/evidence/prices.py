@@ -44,7 +44,13 @@ def read_prices(service: str, path: Path | None = None) -> dict[str, Price]:
     if path is None:
         path = project_root() / "data/prices.yaml"
         path = path if path.is_file() else starter_root() / "data/prices.yaml"
-    return read_yaml(path, dict[str, dict[str, Price]]).get(service, {})
+    prices = {}
+    for model, entry in read_yaml(path, dict[str, dict[str, object]]).get(service, {}).items():
+        try:
+            prices[model] = msgspec.convert(entry, Price, strict=False)
+        except msgspec.ValidationError as error:
+            raise SettingsError(f"{path}: the price of {model} does not have the expected form: {error}.") from None
+    return prices
 
 
 def common_currency(prices: dict[str, Price], models: list[str]) -> str:
