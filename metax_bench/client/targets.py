@@ -16,11 +16,10 @@ import msgspec
 from metax_bench import __version__, plugins
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Endpoint
-from metax_bench.evidence.record import Attribution
+from metax_bench.evidence.record import GITEE_HOST, Attribution
 from metax_bench.inputs import read_yaml
 from metax_bench.settings import variable
 
-GITEE_HOST = "ai.gitee.com"
 RESERVED_HEADERS = frozenset({"x-failover-enabled", "authorization", "host", "content-length", "transfer-encoding"})
 
 

@@ -7,6 +7,7 @@ import msgspec
 from metax_bench.evidence.encoding import SCHEMA
 
 Attribution = Literal["pinned", "declared", "simulated", "unknown"]
+GITEE_HOST = "ai.gitee.com"  # the only host whose calls can be pinned
 
 # These end a call for reasons that say nothing of the work, so resuming makes the call again.
 RUN_ENDING = frozenset({"auth", "trial_spent", "no_access", "no_package", "no_credit"})

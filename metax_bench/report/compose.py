@@ -1,10 +1,11 @@
 """The report that every suite shares: its own result first, then doubts, figures, attribution and method."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import COST_MEASUREMENTS, Summary
+from metax_bench.language import Language
 from metax_bench.report.attribution import attribution_section, contradictions
 from metax_bench.report.document import Bullets, Command, Document, Notice, Paragraph, Part, Picture, Section, Table
 from metax_bench.report.layout import ROUGH, layout_for, value_text
@@ -47,18 +48,19 @@ def finish(document: Document, simulated: bool) -> Document:
     return document
 
 
+def cautions(status: str | None, attribution: str | None, say: Language) -> Iterator[Part]:
+    """What stands above a run's numbers, wherever they are shown."""
+    if attribution == "simulated":
+        yield Notice(say("Simulated: no real model or GPU was measured.", "模拟数据：未测量任何真实的模型或 GPU。"))
+    if status == "failed":
+        yield Notice(say("Failed: nothing in this run succeeded.", "失败：本次运行没有任何成功的调用。"))
+    elif status == "partial":
+        yield Notice(say("Partial: the run was cut short.", "不完整：运行提前结束。"))
+
+
 def _lead(plan: Plan, summary: Summary) -> list[Part]:
-    say = summary.language
-    lead: list[Part] = [Notice(text) for text in contradictions(summary)]
-    if summary.attribution == "simulated":
-        lead.append(
-            Notice(say("Simulated: no real model or GPU was measured.", "模拟数据：未测量任何真实的模型或 GPU。"))
-        )
-    if summary.status == "failed":
-        lead.append(Notice(say("Failed: nothing in this run succeeded.", "失败：本次运行没有任何成功的调用。")))
-    elif summary.status == "partial":
-        lead.append(Notice(say("Partial: the run was cut short.", "不完整：运行提前结束。")))
-    return lead + [Paragraph(plan.label)] * bool(plan.label)
+    notices = [*map(Notice, contradictions(summary)), *cautions(summary.status, summary.attribution, summary.language)]
+    return notices + [Paragraph(plan.label)] * bool(plan.label)
 
 
 def _doubts(summary: Summary) -> list[Part]:
