@@ -10,13 +10,11 @@ import msgspec
 from metax_bench.evidence.encoding import reply_sha256, sha256
 from metax_bench.evidence.folder import RunFolder, whole_lines
 from metax_bench.evidence.plan import Block, Plan
-from metax_bench.evidence.record import RETRYABLE, UNFINISHED, Operation, Record, SavedReply
+from metax_bench.evidence.record import GITEE_HOST, RETRYABLE, UNFINISHED, Operation, Record, SavedReply
 from metax_bench.evidence.verification import Fault
 
 T = TypeVar("T")
 Entry = Record | Operation
-
-PINNED_HOST = "ai.gitee.com"
 
 
 def _numbered(path: Path, shape: type[T]) -> Iterator[tuple[int, T | str]]:
@@ -88,7 +86,7 @@ def _stray(call: Record, plan: Plan, benchmark: str) -> str | None:
 
 def _may_be_pinned(url: str | None) -> bool:
     try:
-        return (parts := urlsplit(url or "")).scheme == "https" and parts.hostname == PINNED_HOST
+        return (parts := urlsplit(url or "")).scheme == "https" and parts.hostname == GITEE_HOST
     except ValueError:
         return False
 
@@ -97,7 +95,7 @@ def plan_faults(folder: RunFolder, complete: bool = False) -> list[Fault]:
     """The first line that the plan does not allow. A run that claims to be `complete` must also lack nothing."""
     plan, ids = folder.plan, set()
     if plan.target.attribution == "pinned" and not _may_be_pinned(plan.target.url):
-        return [Fault(folder.plan_file.name, None, f"It calls a target pinned that is not https://{PINNED_HOST}.")]
+        return [Fault(folder.plan_file.name, None, f"It calls a target pinned that is not https://{GITEE_HOST}.")]
     benchmark = plan.fingerprints()["benchmark"][:16]
     for kind, path, shape in (("call", folder.calls_file, Record), ("operation", folder.operations_file, Operation)):
         ledgers = {(b.model, b.phase, b.group): _Ledger(b) for b in plan.work if b.kind == kind}

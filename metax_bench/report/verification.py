@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from metax_bench.evidence.signing import key_fingerprint
 from metax_bench.evidence.verification import Verification
 from metax_bench.language import Language
+from metax_bench.report.compose import cautions
 from metax_bench.report.document import Bullets, Document, Notice, Paragraph, Part, Section, Table
 from metax_bench.text import number
 
@@ -74,12 +75,7 @@ def _verdict(found: Verification, say: Language) -> Part:
 
 
 def _cautions(found: Verification, say: Language) -> Iterator[Part]:
-    if found.attribution == "simulated":
-        yield Notice(say("Simulated: no real model or GPU was measured.", "模拟数据：未测量任何真实的模型或 GPU。"))
-    if found.status == "partial":
-        yield Notice(say("Partial: the run was cut short.", "不完整：运行提前结束。"))
-    if found.status == "failed":
-        yield Notice(say("Failed: nothing in this run succeeded.", "失败：本次运行没有任何成功的调用。"))
+    yield from cautions(found.status, found.attribution, say)
     if others := sum(run.run_id != found.run_id for run in found.logged_runs):
         yield Notice(
             say(
