@@ -18,6 +18,7 @@ from metax_bench import __version__, settings
 from metax_bench.cli import guarded
 from metax_bench.cli.parsing import invoke
 from metax_bench.errors import MetaXError, SettingsError
+from metax_bench.text import printable
 
 if TYPE_CHECKING:
     from mcp.server import Server, ServerRequestContext
@@ -98,7 +99,7 @@ def build(worker: Executor) -> "Server[Any]":
         try:
             result = await loop.run_in_executor(worker, work)
         except (MetaXError, OSError) as error:
-            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+            return types.CallToolResult(content=[types.TextContent(text=printable(str(error)))], is_error=True)
         finally:
             cancel.set()  # if the request was cancelled, this stops the calls
         return types.CallToolResult(

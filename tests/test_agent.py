@@ -28,8 +28,8 @@ from metax_bench.tools.base import Context
 
 @pytest.fixture
 def copilot(capsys, monkeypatch):
-    def run(*arguments, typed=""):
-        monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+    def run(*arguments, typed="", encoding="utf-8"):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(typed.encode(encoding))))
         code = dispatch([str(argument) for argument in arguments])
         return Finished(code, *capsys.readouterr())
 
@@ -163,6 +163,13 @@ def test_a_failed_turn_does_not_end_the_conversation(copilot, model, logged):
     assert all(line["id"] in transcript() for line in logged()) and len(logged()) == 2
 
 
+def test_piped_questions_are_utf_8_whatever_the_locale(copilot, model):
+    server = model(said())
+    done = copilot(typed="你好\r\n", encoding="gbk")
+    assert done.code == 2 and "UTF-8" in done.err and not server.calls
+    assert copilot(typed="一\r你好\r\n", encoding="utf-8-sig").code == 0 and sent(server)[-1]["content"] == "你好"
+
+
 def test_a_conversation_that_the_server_finds_too_long_is_trimmed(copilot, model):
     server = model()
     too_long = Response(400, {"error": "This model's maximum context length is 4096 tokens"})
@@ -196,6 +203,7 @@ def test_words_stay_text_and_the_key_stays_out(copilot, gitee):
         (["hi", "--max-calls", "0"], "at least 1"),
         (["hi", "--protocol", "smoke"], "metax-copilot --help"),
         ([" "], "The question is empty"),
+        (["\udce4\udcbd\udca0"], "UTF-8 locale"),
     ],
 )
 def test_wrong_usage_is_found_before_any_call(copilot, model, arguments, cure):
@@ -210,7 +218,7 @@ def test_in_a_terminal_replies_stream_and_ctrl_c_cancels_only_the_turn(model, lo
     import pty
     import select
 
-    stalls = [delta(content="Thinking"), 100]
+    stalls = [delta(content="Once upon"), 100]
     server = model(stalls, calls("benchmark", '{"runs": 50}'), said(), stalls, said("Still here."))
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "PYTHONUTF8": "1"}
@@ -229,7 +237,7 @@ def test_in_a_terminal_replies_stream_and_ctrl_c_cancels_only_the_turn(model, lo
     try:
         wait_for("›")
         os.write(ours, b"irst\x01f\r")  # Ctrl-A goes to the start of the line
-        wait_for("Thinking")
+        wait_for("Once upon")
         child.send_signal(signal.SIGINT)
         wait_for("›")
         os.write(ours, b"second\r")

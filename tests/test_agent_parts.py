@@ -1,6 +1,5 @@
 """Properties of the agent's text protocol, streaming and trimming."""
 
-import contextlib
 import io
 import json
 from itertools import pairwise
@@ -37,11 +36,11 @@ def test_an_action_is_read_however_it_is_dressed(arguments, form, tail, indent):
 
 @given(pieces)
 def test_the_screen_shows_just_the_text_that_the_protocol_keeps(chunks):
-    stream, step = Stream(Text.marker), read("".join(chunks))
-    with contextlib.redirect_stdout(io.StringIO()) as screen:
-        for chunk in chunks:
-            stream.add(chunk)
-        stream.finish(step.text)
+    screen = io.StringIO()
+    stream, step = Stream(Text.marker, screen.write), read("".join(chunks))
+    for chunk in chunks:
+        stream.add(chunk)
+    stream.finish(step.text)
     assert screen.getvalue() == step.text
 
 

@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import jsonschema
 import pytest
 from conftest import GITEE_TOKEN
 from mock_server import Response, delta, said
@@ -107,6 +108,7 @@ def test_every_tool_works_over_stdio(logged):
     assert Path(run["folder"], "seal.json").is_file() and run["seal_sha256"] in text(fast)
     assert "| sim-fast | 5 | 100% |" in text(fast) and "TTFT P95" in text(fast) and "Simulated" in text(fast)
     assert run["flags"] and run["markdown"] == text(fast)
+    jsonschema.Draft7Validator(tools[1].output_schema).validate(run)  # as older clients do
     assert steps[-1] == (5, 5) and steps == sorted(set(steps))
 
     assert intact.structured_content["ok"] and not intact.is_error
@@ -256,3 +258,8 @@ def test_stdout_holds_only_the_protocol_even_in_an_ascii_locale(mock):
         rest, _ = child.communicate()
     assert [reply["id"] for reply in replies] == [1, 2, 3] and rest == b"" and child.returncode == 0
     assert replies[2]["result"]["structuredContent"]["reply"] == "你好"
+
+
+def test_listing_the_tools_needs_no_slow_import():
+    code = "import sys, metax_bench.mcp_server as m; m.build(None); print({'pandas', 'openai'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

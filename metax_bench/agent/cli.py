@@ -1,5 +1,6 @@
 """`metax-copilot`."""
 
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -23,6 +24,8 @@ def dispatch(arguments: Sequence[str]) -> int:
 
         if question and not "".join(question).strip():
             raise SettingsError("The question is empty. Give one, or leave it out for a conversation.")
+        if re.search("[\ud800-\udfff]", "".join(question)):
+            raise SettingsError("The question is not text in this locale. Set PYTHONUTF8=1, or use a UTF-8 locale.")
         return converse(CopilotOptions(**given), " ".join(question) or None)
 
     return guarded(lambda: invoke(with_flags(copilot, CopilotOptions), "", arguments, program=PROGRAM), PROGRAM)

@@ -91,7 +91,7 @@ class Agent:
             },
             phase="agent",  # so that no report of the log takes it for a measurement
         )
-        with self.screen.streaming(self.protocol.marker) as stream:
+        with self.screen.streaming(self.protocol.marker, context.say("Thinking…", "思考中…")) as stream:
             step = self.protocol.read(context.call(self.client, request, stream.add))
             stream.finish(step.text)
         return step

@@ -2,25 +2,22 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rich.console import Console
 from rich.text import Text
 
 from metax_bench.agent.conversation import Action, Turn
 from metax_bench.report.console import show
-from metax_bench.text import printable
-
-
-def _write(text: str) -> None:
-    print(printable(text.replace("\r", "")), end="", flush=True)
+from metax_bench.text import printable, width
 
 
 class Stream:
     """Prints a reply as it arrives, up to the first line that starts with `marker`."""
 
-    def __init__(self, marker: str) -> None:
-        self._marker, self._held, self._muted, self.printed = marker, "", False, ""
+    def __init__(self, marker: str, write: Callable[[str], None]) -> None:
+        self._marker, self._write, self._muted = marker, write, False
+        self._held = self.printed = ""
 
     def add(self, piece: str) -> None:
         if self._muted:
@@ -35,52 +32,57 @@ class Stream:
             ready = text
         ready = ready.rstrip()
         self._held, self.printed = text[len(ready) :], self.printed + ready
-        _write(ready)
+        self._write(ready)
 
     def finish(self, text: str) -> None:
         """Print whatever of the reply's final text was held back."""
         if not self.printed.endswith(text):
-            _write(text[len(self.printed) :] if text.startswith(self.printed) else f"\n{text}")
+            self._write(text[len(self.printed) :] if text.startswith(self.printed) else f"\n{text}")
             self.printed = text
 
 
 class Screen:
     def __init__(self) -> None:
-        self._console = Console(stderr=True, highlight=False, soft_wrap=True)
-        self._counting = False
+        self._console = Console(stderr=True, highlight=False, soft_wrap=not sys.stderr.isatty())
+        self._passing = ""
 
     def note(self, text: str, style: str = "dim") -> None:
-        self._clear_count()
+        self._flash("")
         self._console.print(Text(printable(text), style))
 
+    def _flash(self, text: str) -> None:
+        """In a terminal, a line that the next output replaces."""
+        if sys.stderr.isatty() and text != self._passing:
+            print(f"\r{' ' * width(self._passing)}\r{text}", end="", file=sys.stderr, flush=True)
+            self._passing = text
+
+    def _write(self, text: str) -> None:
+        if text:
+            self._flash("")
+            print(printable(text.replace("\r", "")), end="", flush=True)
+
     @contextlib.contextmanager
-    def streaming(self, marker: str) -> Iterator[Stream]:
-        stream = Stream(marker)
+    def streaming(self, marker: str, waiting: str) -> Iterator[Stream]:
+        self._flash(waiting)
+        stream = Stream(marker, self._write)
         try:
             yield stream
         finally:
-            _write("\n" * bool(stream.printed))
+            self._write("\n" * bool(stream.printed))
 
     def begin(self, action: Action, usage: str) -> None:
         self.note(f"[{usage}] {action.label}", "cyan")
 
     def progress(self, done: int, total: int) -> None:
-        if sys.stderr.isatty():
-            print(f"\r{done}/{total}", end="", file=sys.stderr, flush=True)
-            self._counting = True
-
-    def _clear_count(self) -> None:
-        if self._counting:
-            print(f"\r{'':20}\r", end="", file=sys.stderr, flush=True)
-            self._counting = False
+        self._flash(f"{done}/{total}")
 
     def result(self, action: Action) -> None:
         """A result is shown as the tool gave it, so that the user need not take the model's word for a number."""
-        self._clear_count()
+        self._flash("")
         if result := action.result:
-            _write(result.reply and f"{result.reply}\n")
+            self._write(result.reply and f"{result.reply}\n")
             show(result.parts)
-            _write("\n")
+            self._write("\n")
         else:
             self.note(action.observation, "yellow")
 

@@ -1,6 +1,7 @@
 """A sitting with the agent: reading questions, Ctrl-C, the slash commands and saving the transcript."""
 
 import contextlib
+import io
 import signal
 import sys
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from metax_bench.agent.options import CopilotOptions
 from metax_bench.agent.screen import Screen
 from metax_bench.agent.transcript import save_transcript, transcript_file
 from metax_bench.client.chat import MetaXClient
+from metax_bench.errors import SettingsError
 from metax_bench.language import Language
 from metax_bench.settings import shown
 from metax_bench.text import one_line, printable
@@ -61,7 +63,7 @@ def _take_turn(agent: Agent, question: str, path: Path) -> Turn:
 
 
 def _questions(agent: Agent, typing: bool) -> Iterator[str]:
-    for line in map(str.strip, _typed(agent) if typing else sys.stdin):
+    for line in map(str.strip, _typed(agent) if typing else _piped()):
         if line in ("/quit", "/exit", "quit", "exit", "退出"):
             return
         if line == "/state":
@@ -70,6 +72,15 @@ def _questions(agent: Agent, typing: bool) -> Iterator[str]:
             agent.screen.note(_help(agent))
         elif line:
             yield line
+
+
+def _piped() -> Iterator[str]:
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="strict", newline=None)
+    try:
+        yield from iter(sys.stdin.readline, "")
+    except UnicodeDecodeError:
+        raise SettingsError("The piped questions are not UTF-8 text. Save them again as UTF-8.") from None
 
 
 def _typed(agent: Agent) -> Iterator[str]:

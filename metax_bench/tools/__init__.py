@@ -1,27 +1,27 @@
-"""The tools that the MCP server and MetaX Copilot offer to a model. No argument chooses the target."""
+"""The tools that the MCP server and MetaX Copilot offer to a model. No argument chooses the target.
 
-from typing import Annotated
+Slow imports wait until a tool runs, because an MCP client starts without a server that is late to list its tools.
+"""
+
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
-from metax_bench import run
 from metax_bench.client.catalogue import metax_first
-from metax_bench.client.chat import MetaXClient
 from metax_bench.client.request import Request
-from metax_bench.compare import Comparison, compare, comparison_document
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.record import Attribution, Record
 from metax_bench.evidence.summary import Flag, Measurement, Status
+from metax_bench.evidence.verification import Verification
 from metax_bench.report.document import Document, Paragraph, Part, Table
-from metax_bench.report.files import opening
+from metax_bench.report.layout import value_text
 from metax_bench.run_options import RunOptions
 from metax_bench.settings import log_dir
 from metax_bench.suites.latency import Latency
 from metax_bench.text import number
 from metax_bench.tools.base import Context, Result, Tool
-from metax_bench.verify import Verification, verification_document, verify
 
 MOST_RUNS = 50
 MOST_REPLY_TOKENS = 2048
@@ -49,7 +49,7 @@ class ListModels(Tool):
 
     def run(self, context: Context) -> Result:
         say = context.say
-        with MetaXClient(context.target) as client:
+        with context.client() as client:
             models, vendors, target = client.models(), client.vendors(), client.target
         if not models:
             raise SettingsError(
@@ -93,7 +93,7 @@ class ChatOnce(Tool):
 
     def run(self, context: Context) -> Result:
         say = context.say
-        with MetaXClient(context.target) as client:
+        with context.client() as client:
             request = Request(
                 model=client.choose_models([self.model])[0],
                 messages=[{"role": "user", "content": self.prompt}],
@@ -127,7 +127,8 @@ class Measured(msgspec.Struct, kw_only=True):
 
 class Benchmark(Tool):
     """Measure a model with a fixed prompt: success rate, P50 and P95 of TTFT and total time, and tokens a second.
-    Each run is one paid call. It leaves a sealed folder of evidence. Pass on its flags with its numbers."""
+    Each run is one paid call. It leaves a sealed folder of evidence. Pass on its flags with its numbers.
+    Over 50 runs, or other settings, need the metax-bench command."""
 
     name, output, paid = "benchmark", Measured, True
 
@@ -139,6 +140,9 @@ class Benchmark(Tool):
         return self.runs
 
     def run(self, context: Context) -> Result:
+        from metax_bench import run
+        from metax_bench.report.files import opening
+
         say = context.say
         options = RunOptions(target=context.target, models=(self.model,), language=say.value)
         done = run.benchmark(Latency(runs=self.runs), options, progress=context.progress, cancel=context.cancel)
@@ -160,7 +164,9 @@ class Benchmark(Tool):
             say("Log: ", "日志：") + context.shown(log_dir()),
         ]
         parts = [*opening(done.folder, summary), *map(Paragraph, places)]
-        gist = " · ".join([model, summary.status, summary.attribution, folder])
+        ttft, total = (value_text(summary.find(f"latency.{name}.p50", model), True) for name in ("ttft_ms", "total_ms"))
+        medians = say(f"median TTFT {ttft}, total {total}", f"TTFT 中位数 {ttft}，总耗时中位数 {total}")
+        gist = " · ".join([model, summary.status, summary.attribution, medians, folder])
         return Result(data, parts, gist, failed=summary.status != "completed")
 
 
@@ -172,21 +178,36 @@ class Verify(Tool):
     folder: Folder
 
     def run(self, context: Context) -> Result:
+        from metax_bench.verify import verification_document, verify
+
         found = verify(self.folder)
         return Result(found, _parts_of(verification_document(found, context.say)), found.verdict)
+
+
+class Compared(msgspec.Struct):
+    comparable: bool
+    obstacles: list[Flag]
+    flags: list[Flag]
+    runs: list[dict[str, Any]]
+    settings: list[dict[str, Any]]
+    differences: list[dict[str, Any]]
 
 
 class Compare(Tool):
     """Say whether runs did the same work, and which of their differences are more than noise. Offline and free."""
 
-    name, output = "compare", Comparison
+    name, output = "compare", Compared
 
     folders: Annotated[list[Folder], Meta(min_length=2, description="Runs' folders, the baseline first.")]
 
     def run(self, context: Context) -> Result:
+        from metax_bench.compare import compare, comparison_document
+
         say, found = context.say, compare(self.folders, context.say)
         gist = say("comparable", "可比") if found.comparable else say("not comparable", "不可比")
-        return Result(found, _parts_of(comparison_document(found)), gist)
+        return Result(
+            msgspec.convert(msgspec.to_builtins(found), Compared), _parts_of(comparison_document(found)), gist
+        )
 
 
 def _parts_of(document: Document) -> list[Part]:

@@ -2,23 +2,26 @@
 
 import dataclasses
 import inspect
+import json
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
-from metax_bench.client.chat import MetaXClient
 from metax_bench.client.reply import Reply
 from metax_bench.client.request import Request
 from metax_bench.client.result import CallError, ChatResult
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.record import Record, SavedReply
 from metax_bench.language import Language
-from metax_bench.load.job import Progress
 from metax_bench.report.document import Part
 from metax_bench.report.markdown import part_markdown
+from metax_bench.text import printable
+
+if TYPE_CHECKING:
+    from metax_bench.client.chat import MetaXClient
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -27,16 +30,21 @@ class Context:
 
     target: str | None = None
     say: Language = Language.EN
-    shown: Callable[[Path], str] = Path.as_posix
-    progress: Progress = lambda done, total: None
+    shown: Callable[[Path], str] = lambda path: printable(path.as_posix())
+    progress: Callable[[int, int], None] = lambda done, total: None
     cancel: threading.Event = dataclasses.field(default_factory=threading.Event)
     calls: list[Record] = dataclasses.field(default_factory=list)
+
+    def client(self) -> "MetaXClient":
+        from metax_bench.client.chat import MetaXClient
+
+        return MetaXClient(self.target)
 
     def check(self) -> None:
         if self.cancel.is_set():
             raise KeyboardInterrupt
 
-    def call(self, client: MetaXClient, request: Request, on_text: Callable[[str], None] | None = None) -> ChatResult:
+    def call(self, client: "MetaXClient", request: Request, on_text: Callable[[str], None] | None = None) -> ChatResult:
         """Make one logged call, which `cancel` cuts short."""
         self.check()
         client.log.check()
@@ -51,7 +59,7 @@ class _Noting:
     """Logs a call, and keeps its line even if it was cancelled."""
 
     context: Context
-    client: MetaXClient
+    client: "MetaXClient"
 
     def write(self, record: Record, reply: SavedReply | None = None) -> None:
         self.client.log.write(record)
@@ -75,7 +83,9 @@ class Result:
 
 def json_schema(shape: type[msgspec.Struct]) -> dict[str, Any]:
     """A struct's schema, with its own fields at the top as clients require."""
-    components = msgspec.json.schema_components([shape])[1]
+    written = json.dumps(msgspec.json.schema_components([shape])[1])
+    # A tuple gets `items: false`, which older validators read as "empty". `maxItems` says what was meant.
+    components = json.loads(written, object_hook=lambda of: {k: v for k, v in of.items() if (k, v) != ("items", False)})
     own = {key: value for key, value in components.pop(shape.__name__).items() if key not in ("title", "description")}
     return {**own, "$defs": components} if components else own
 
