@@ -65,9 +65,9 @@ def _row(where: str, cells: Sequence[tuple[str, Any]], names: dict[str, str]) ->
     found: dict[str, tuple[str, Any]] = {}
     for name, value in cells:
         column = names.get(_plain(name))
-        if column and value is not None and (not isinstance(value, str) or value.strip()):
-            if found.setdefault(column, (name, value))[1] != value:
-                raise SettingsError(f"{where}: both {found[column][0]!r} and {name!r} give the {column}. Rename one.")
+        filled = value is not None and (not isinstance(value, str) or value.strip())
+        if column and filled and found.setdefault(column, (name, value))[1] != value:
+            raise SettingsError(f"{where}: both {found[column][0]!r} and {name!r} give the {column}. Rename one.")
     return Row(where, {column: value for column, (_, value) in found.items()})
 
 
@@ -117,10 +117,10 @@ def _rows_under(path: Path, text: str, separator: str, place: int, names: dict[s
     rows, line = [], 1
     try:
         header = next(islice(reader, place, None))
-        line = reader.line_num + 1
+        named, line = max(place for place, name in enumerate(header, 1) if name.strip()), reader.line_num + 1
         for cells in reader:
             where, line = f"{path}, line {line}", reader.line_num + 1
-            if any(cell.strip() for cell in cells[len(header) :]):
+            if len(cells) > len(header) and any(cell.strip() for cell in cells[named:]):
                 raise SettingsError(f"{where} has more cells than the header. Quote text that holds {separator!r}.")
             if any(cell.strip() for cell in cells) and cells != header:
                 rows.append(_row(where, list(zip(header, cells, strict=False)), names)._replace(separator=separator))

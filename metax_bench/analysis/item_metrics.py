@@ -26,7 +26,10 @@ Metric = Callable[[str, str], Score | float | None]
 
 @dataclasses.dataclass(frozen=True)
 class Judged:
-    """Ask a judge model. The rubric has {question}, {expected} and {reply}; `read` scores what the judge says."""
+    """A judge model decides, by a fixed rubric, whether the reply agrees with the expected answer.
+
+    The rubric has places for {question}, {expected} and {reply}. `read` scores what the judge says.
+    """
 
     rubric: str
     read: Callable[[str], Score | float | None]
@@ -44,11 +47,12 @@ def apply(metric: Metric, reply: str, expected: str) -> Score:
     return Score(None if value is None else float(value), answer)
 
 
-def _bare(text: str) -> str:
-    text = " ".join(narrow(text).split()).rstrip(".。")
-    while wrapped := re.fullmatch(r"\*\*(.+)\*\*|`(.+)`|\"(.+)\"|“(.+)”", text):
-        text = wrapped[wrapped.lastindex or 0].rstrip(".。")
-    return text.casefold()
+def _bare(given: str) -> str:
+    text = " ".join(narrow(given).split()).rstrip(".。")
+    for opening, closing in (("**", "**"), ("`", "`"), ('"', '"'), ("“", "”")):
+        if len(text) > 2 * len(opening) and text.startswith(opening) and text.endswith(closing):
+            text = text[len(opening) : -len(closing)].rstrip(".。")
+    return text.casefold() or given  # an answer of nothing but full stops stays itself
 
 
 def exact(reply: str, expected: str) -> Score:

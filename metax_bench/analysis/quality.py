@@ -88,6 +88,7 @@ def timings(plan: Plan, calls: pd.DataFrame) -> list[Measurement]:
 
 
 def evaluate(evidence: Evidence) -> Evaluation:
+    """Scores with their intervals, outcomes counted apart, and times."""
     plan, items, measurements = evidence.plan, grade(evidence), []
     for _, rows in score_table(items).groupby(["model", "name"], sort=False):
         measurements += [accuracy(plan, rows), *macro_accuracy(plan, rows)]

@@ -25,8 +25,8 @@ def _data(evidence: Evidence) -> Iterator[Flag]:
         yield Flag(
             "stand_in",
             say(
-                f"These are stand-in items of our own, not {suite}'s. For real items, give --data or a real target.",
-                f"这些题目是我们自编的替代题，并非 {suite} 的题目。要使用真实题目，请指定 --data 或真实的目标。",
+                f"These are stand-in items of our own, not real ones. For real {suite} items, give --data.",
+                f"这些是我们自编的替代题，并非真实题目。要使用真实的 {suite} 题目，请指定 --data。",
             ),
         )
     elif scaffold["origin"] == "altered":

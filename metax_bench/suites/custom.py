@@ -39,6 +39,14 @@ def _text(value: Any) -> str:
     return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def _metric(row: Row, given: str) -> str:
+    installed = plugins.installed("metrics")
+    for name in (given, re.sub("[ -]", "_", given.lower())):
+        if name in installed:
+            return name
+    raise SettingsError(f"{row.where}: {given!r} is not among the installed metrics: {', '.join(sorted(installed))}.")
+
+
 def _expected(row: Row, metric: str) -> str | list[str]:
     """A row's answer, or in JSON its list of accepted answers, once the metric has found it usable."""
     given = row.values["answer"]
@@ -50,7 +58,7 @@ def _expected(row: Row, metric: str) -> str | list[str]:
             if metric == "number" and row.separator == ";" and _EITHER_WAY.fullmatch(one):
                 raise ValueError("its mark may be decimal or set off thousands. Write it like 1234 or 1.2340")
             apply(plugins.load("metrics", metric), "", one)
-        except (ValueError, SettingsError) as error:
+        except ValueError as error:
             cause = str(error).rstrip(".")
             raise SettingsError(f"{row.where}: {metric} cannot use the answer {one[:80]!r}: {cause}.") from None
     return accepted if isinstance(given, list) else accepted[0]
@@ -111,8 +119,7 @@ class Custom(Scored):
         if isinstance(row.values["question"], list | dict):
             raise SettingsError(f"{row.where}: the question is not text. Write it as one string.")
         cells = {column: _text(value) for column, value in row.values.items()}
-        metric = cells.get("metric", self.metric)
-        metric = metric if metric in plugins.installed("metrics") else re.sub("[ -]", "_", metric.lower())
+        metric = _metric(row, cells.get("metric", self.metric))
         case = {"expected": _expected(row, metric), "metric": metric}
         system: list[Message] = [{"role": "system", "content": self.system}] if self.system else []
         group = {"group": cells["group"]} if "group" in cells else {}
@@ -141,11 +148,9 @@ class Custom(Scored):
         return work
 
     def run(self, job: "Job") -> None:
-        from metax_bench.load.closed import closed_loop
-
         super().run(job)
         if self._rubrics and not job.stopped:
-            job.wait(closed_loop(job, list(self._judgements(job)), self.concurrency))
+            self._ask(job, list(self._judgements(job)))
 
     def _judgements(self, job: "Job") -> Iterator[Request]:
         items = {item.name: item for item in self._items}

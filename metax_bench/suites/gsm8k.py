@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from typing import ClassVar
 
 from metax_bench import standins
 from metax_bench.client.request import Message
@@ -40,6 +41,7 @@ class Gsm8k(Scored):
     """GSM8K: accuracy on 1,319 word problems of arithmetic, beside time and cost."""
 
     name = evaluator = "gsm8k"
+    official_rules: ClassVar = {"gsm8k.strict_accuracy": "openai/grade-school-math, grade_school_math/dataset.py"}
 
     shots: int = option(0, "Worked examples before each question: the first of the training set.", least=0)
 

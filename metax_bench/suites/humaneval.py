@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from metax_bench import standins
 from metax_bench.analysis.answers import without_reasoning
@@ -95,6 +95,7 @@ class HumanEval(Scored):
     """HumanEval: pass@k on 164 Python functions, beside time and cost. The code runs in a sandbox."""
 
     name = evaluator = "humaneval"
+    official_rules: ClassVar = {"humaneval.pass@*": "openai/human-eval, human_eval/execution.py and evaluation.py"}
 
     samples: int = option(1, "Replies to each problem; pass@k needs k of them.", least=1)
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +17,12 @@ from metax_bench.suites.base import Suite, Work
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
+    from metax_bench.client.result import ChatResult
     from metax_bench.evidence.folder import RunFolder
     from metax_bench.evidence.record import SavedReply
     from metax_bench.load.job import Job
+
+MOST_FAILURES_IN_A_ROW = 32
 
 
 @dataclasses.dataclass
@@ -94,10 +97,21 @@ class Scored(Suite):
         save_cases(job.folder, self._cases())
 
     def run(self, job: "Job") -> None:
+        self._ask(job, (self._request(model, item) for item in self._items for model in job.plan.models))
+
+    def _ask(self, job: "Job", requests: Iterable[Request]) -> None:
+        """Make the calls. If the server goes down, stop, so that the items left are not all spent on failures."""
         from metax_bench.load.closed import closed_loop
 
-        requests = (self._request(model, item) for item in self._items for model in job.plan.models)
-        job.wait(closed_loop(job, requests, self.concurrency))
+        in_a_row, most = 0, max(MOST_FAILURES_IN_A_ROW, self.concurrency + 1)
+
+        def watch(_: Request, result: "ChatResult") -> None:
+            nonlocal in_a_row
+            in_a_row = 0 if result.record.ok else in_a_row + 1
+            if in_a_row >= most:
+                job.stop(f"{most} items in a row failed. The last error: {result.record.error}")
+
+        job.wait(closed_loop(job, requests, self.concurrency, watch))
 
     def _cases(self) -> dict[str, Case]:
         return {item.name: item.case for item in self._items}

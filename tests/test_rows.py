@@ -1,0 +1,72 @@
+"""Users' tables, as people really save them."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings, strategies as st
+
+from metax_bench.errors import SettingsError
+from metax_bench.rows import read_rows
+
+COLUMNS = {"question": ("prompt",), "answer": ()}
+
+
+def read(name, content):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return [row.values for row in read_rows(Path(name), COLUMNS, ["question"])]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", 'question,answer\n"Yes, 是?",007\n'),
+        ("a.csv", '\ufeffQuestion,Answer,,\r\n"Yes, 是?",007,,\r\n,,,\r\n'),
+        ("a.csv", "sep=;\nprompt;answer\nYes, 是?;007"),
+        ("a.csv", 'My questions\n\nnote,answer,question\rx,007,"Yes, 是?"\r'),
+        ("a.csv", 'question, answer\n\n"Yes, 是?", 007\nquestion, answer\n'),
+        ("a.tsv", " QUESTION \tanswer\nYes, 是?\t007\n"),
+        ("a.jsonl", '\ufeff{"question": "Yes, 是?", "answer": "007", "note": 1}\r\n\r\n'),
+        ("a.json", '[\n {"Prompt": "Yes, 是?",\n  "answer": "007"}\n]'),
+        ("a.txt", '{"question": "Yes, 是?", "answer": "007"}'),
+    ],
+)
+def test_every_way_of_saving_gives_the_same_rows(name, content):
+    assert read(name, content) == [{"question": "Yes, 是?", "answer": "007"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "", "no header"),
+        ("a.csv", "question,answer\n", "no rows"),
+        ("a.csv", "question\n是".encode("gbk"), "CSV UTF-8"),
+        ("a.xlsx", b"PK\x03\x04", "workbook"),
+        ("a.csv", "question,answer\nQ,1,000\n", "line 2 has more cells"),
+        ("a.csv", "question,answer,\nQ,1,000,\n", "line 2 has more cells"),
+        ("a.csv", 'question,answer\n"Q\n",1\n"R,2\n', "line 4 is not valid CSV"),
+        ("a.csv", "question,answer\n,1\n", "line 2 has no question or prompt"),
+        ("a.csv", "question,prompt\nQ,R\n", "both 'question' and 'prompt'"),
+        ("a.jsonl", '{"question": "Q"}\n{"question": "R', "line 2"),
+        ("a.jsonl", '{"question": "\\ud800"}', "line 1"),
+        ("a.jsonl", '"Q"', "not a JSON object"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_place(name, content, cause):
+    with pytest.raises(SettingsError, match=cause):
+        read(name, content)
+
+
+CELLS = st.text("a是,;\t|\"' \n\u2028=", min_size=1).filter(lambda text: text == text.strip())
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.fixed_dictionaries({"question": CELLS, "answer": CELLS}), min_size=1), st.sampled_from(",;\t|"))
+def test_what_was_written_is_read_back(rows, separator):
+    writer = csv.DictWriter(text := io.StringIO(), list(COLUMNS), delimiter=separator)
+    writer.writeheader()
+    writer.writerows(rows)
+    assert read("a.csv", text.getvalue()) == rows
+    assert read("a.jsonl", "\n".join(json.dumps(row, ensure_ascii=False) for row in rows)) == rows
