@@ -26,6 +26,7 @@ class Block(msgspec.Struct, kw_only=True, omit_defaults=True):
     attempts: int = 1
     whole: bool = False  # if cut short, all of it is made again as the next attempt, and only the last counts
     kind: Literal["call", "operation"] = "call"
+    billed: bool = False  # for operations: each is paid for elsewhere, at a price that we do not see
 
     def names(self) -> Sequence[str]:
         return self.items if self.items is not None else [str(index) for index in range(self.count)]
@@ -79,6 +80,10 @@ class Plan(msgspec.Struct, kw_only=True):
     def max_calls(self) -> int:
         """The calls that the plan allows, without retries."""
         return sum(block.count for block in self.work if block.kind == "call")
+
+    @property
+    def billed_operations(self) -> int:
+        return sum(block.count for block in self.work if block.billed)
 
     def facets(self) -> dict[str, dict[str, Any]]:
         """What each fingerprint is taken of."""

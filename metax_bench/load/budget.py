@@ -32,6 +32,9 @@ def most_cost(plan: Plan) -> dict[str, float] | None:
 
 def quote(plan: Plan) -> str:
     """A plan's size and cost, in a sentence."""
+    if billed := plan.billed_operations:
+        calls = f" and at most {plan.max_calls:,} calls" if plan.max_calls else ""
+        return f"The plan is {billed:,} runs on your account with a vendor{calls}. Its cost is unknown."
     if not plan.max_calls:
         operations = sum(block.count for block in plan.work)
         return f"The plan is {operations:,} operations by {', '.join(plan.models)}, and no paid call."
