@@ -94,7 +94,10 @@ class Clis(Suite):
             versions = {name: cli.version(shared) for name, cli in self._clis.items()}
         blocks = []
         for model, provider in self._lanes(models):
-            blocks.append(Block(model=model, group=provider, phase=TRIAL_PHASE, count=trials, kind="operation"))
+            billed = self.sign_in and provider != API
+            blocks.append(
+                Block(model=model, group=provider, phase=TRIAL_PHASE, count=trials, kind="operation", billed=billed)
+            )
             if allowed := self._allowance(provider):
                 blocks.append(Block(model=model, group=provider, count=trials * allowed, fixed=False))
         order = [(repeat, task.cases[case].name, *lane) for repeat, case, lane in self._order(models)]
@@ -161,7 +164,7 @@ class Clis(Suite):
 
         cases, lanes = self.task.cases, {key: Lane(job, *key) for key in self._lanes(job.plan.models)}
         if self.sign_in and job.budget:
-            job.stop("A budget cannot limit what a CLI spends under --sign-in. Leave out one of the two.")
+            raise SettingsError("A budget cannot limit what a CLI spends under --sign-in. Leave out one of the two.")
         with room() as shared:
             for cli in self._clis.values():
                 cli.version(shared)
