@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from metax_bench import plugins, settings
+from metax_bench.analysis.thresholds import read_thresholds
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import pretty_json, timestamp as now, write_file
 from metax_bench.evidence.folder import KILLED, Outcome, RunFolder
@@ -22,6 +23,7 @@ from metax_bench.evidence.reopen import reopen as reopen
 from metax_bench.evidence.seal import seal
 from metax_bench.evidence.signing import signing_key
 from metax_bench.evidence.summary import COST_MEASUREMENTS, Summary
+from metax_bench.evidence.timestamps import request_token
 from metax_bench.language import language_of
 from metax_bench.load.budget import quote
 from metax_bench.load.job import Job, Progress
@@ -61,8 +63,6 @@ def make_plan(
     probes: ProbeOptions | None = None,
 ) -> Plan:
     """Check the settings and say what will be called. Nothing is paid for, and nothing is written."""
-    from metax_bench.analysis.thresholds import read_thresholds
-
     chosen = client.choose_models(models) if client else list(models)
     probes = probes or ProbeOptions()
     probes.check_target(client.target if client else None)
@@ -72,6 +72,7 @@ def make_plan(
     known = read_prices(client.target.service, prices) if client else {}
     if budget is not None:
         common_currency(known, called)
+    measurable = [*work.measurements, *COST_MEASUREMENTS, *probes.measurements]
     plan = Plan(
         run_id=uuid.uuid4().hex,
         created=now(),
@@ -94,9 +95,7 @@ def make_plan(
         tokens_per_call=work.tokens_per_call,
         prices={model: known[model] for model in called if model in known},
         budget=budget,
-        thresholds=read_thresholds(thresholds, [*work.measurements, *COST_MEASUREMENTS, *probes.measurements])
-        if thresholds
-        else {},
+        thresholds=read_thresholds(thresholds, measurable) if thresholds else {},
         machine=machine(),
         implementation=implementation(),
     )
@@ -118,8 +117,6 @@ def start(
     if costly and not yes and plan.budget is None and not (ask and ask(quote(plan))):
         raise SettingsError(f"{quote(plan)} To agree to that, pass --yes or --budget (in a notebook, yes = True).")
     signing_key()
-    from metax_bench.evidence.timestamps import request_token
-
     token = request_token(timestamp, pretty_json(plan)) if timestamp else None
     folder = RunFolder.create(plan, out)
     if token:
@@ -137,6 +134,8 @@ def resume(folder: RunFolder, plan: Plan) -> RunFolder:
         return {**of.settings, **facets["benchmark"], **target, "models": of.models, "work": of.work}
 
     before, after = terms(folder.plan), terms(plan)
+    if plan.thresholds:  # left out, the frozen ones hold
+        before["--assert"], after["--assert"] = folder.plan.thresholds, plan.thresholds
     if changed := next((name for name in before | after if before.get(name) != after.get(name)), None):
         change = "" if changed == "work" else f" from {before.get(changed)!r} to {after.get(changed)!r}"
         raise SettingsError(f"Cannot resume {folder}: {changed} has changed{change}. Restore it, or start a new run.")
