@@ -118,7 +118,7 @@ def _payment(evidence: Evidence, sittings: list[Watched]) -> Iterator[Finding]:
             say("Another vendor's package paid, not MetaX's. ", "付费的是其他厂商的资源包。") + fell
         )
     else:
-        yield payer.open(fell + say(" Not all of that is a MetaX package.", "其中并非都是沐曦资源包。"))
+        yield payer.open(fell + say(" Only a MetaX package is tied to MetaX GPUs.", "只有沐曦资源包限定使用沐曦算力。"))
 
     total, (expected, basis) = sum(falls.values()), _expected(evidence, calls[calls.ok])
     if expected is None:

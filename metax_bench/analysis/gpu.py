@@ -116,7 +116,7 @@ def gpu_measurements(evidence: Evidence) -> list[Measurement]:
     records = list(_records(evidence, watched(evidence)))
     if not records:
         return []
-    whole, parts = [], dict[tuple[str, str | None], list[Spell]]()
+    whole, parts = [], dict[tuple[str | None, str | None], list[Spell]]()
     for record in records:
         calls = record.calls.fillna({"group": ""})
         whole.append(record.spell(measured(calls)))
@@ -125,7 +125,7 @@ def gpu_measurements(evidence: Evidence) -> list[Measurement]:
             if (during.model == model).all() and (during.group == group).all() and (spell := record.spell(own)):
                 parts.setdefault((str(model), str(group) or None), []).append(spell)
     models = evidence.plan.models
-    overall = models[0] if len(models) == 1 else None, None
+    overall: tuple[str | None, str | None] = (models[0] if len(models) == 1 else None, None)
     parts = {key: found for key, found in parts.items() if key != overall and enough(found)}
     every = {overall: [spell for spell in whole if spell], **parts}
     return [measurement for key, found in every.items() for measurement in _measurements(found, *key)]

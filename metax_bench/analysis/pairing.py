@@ -172,7 +172,7 @@ def _trials(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
     for side, model in zip((baseline, other), models, strict=True):
         trials = trial_table(side.evidence).rename(columns={"provider": "group", "case": "item"})
         tables.append(trials[trials.model == model])
-    for group, a, b in _groups(*tables, apart=True):
+    for group, a, b in _groups(tables[0], tables[1], apart=True):
         yield from _times("clis", group, a, b, True, ("in_requests_ms", "process_ms"))
 
 

@@ -103,7 +103,7 @@ def _counters(evidence: Evidence, sittings: list[Watched]) -> Finding:
     words = say("{:,} requests, {:,} input and {:,} output tokens", "{:,} 个请求、{:,} 个输入和 {:,} 个输出 token")
     detail, gap = say("vLLM counted ", "vLLM 计得 ") + words.format(*theirs), uncovered(len(calls), evidence)
     if theirs == ours:
-        return claim.established(detail + say(", as we did.", "，与我们的记录一致。") + gap, calls.ok.any() and not gap)
+        return claim.established(detail + say(", as we did.", "，与我们的记录一致。") + gap, ours[0] > 0 and not gap)
     detail += say("; our successful calls have ", "；我们成功的调用共有 ") + words.format(*ours) + say(". ", "。")
     if any(their < our for their, our in zip(theirs, ours, strict=True)):
         cause = say(
