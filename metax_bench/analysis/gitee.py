@@ -10,9 +10,9 @@ from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.sittings import CALLS_FILE, PROBES_FILE, Claim, Watched, failure, uncovered, watched
 from metax_bench.evidence.probes import read_sittings
+from metax_bench.evidence.record import GITEE_HOST
 from metax_bench.evidence.summary import Finding
 
-HOST = "ai.gitee.com"
 CHARGE_TOLERANCE = 0.05
 METAX_NAMES = ("metax", "沐曦")
 RIVAL_NAMES = ("iluvatar", "天数", "enflame", "燧原", "biren", "壁仞", "ascend", "昇腾", "bailian", "百炼")
@@ -26,11 +26,13 @@ def gitee_findings(evidence: Evidence) -> Iterator[Finding]:
 
 def _pinning(evidence: Evidence) -> Iterator[Finding]:
     say, calls = evidence.say, measured(evidence.calls)
-    claim = Claim("host", say(f"{HOST} answered", f"作答方是 {HOST}"), CALLS_FILE)
+    claim = Claim("host", say(f"{GITEE_HOST} answered", f"作答方是 {GITEE_HOST}"), CALLS_FILE)
     origins = {(url.scheme, url.hostname) for url in map(urlsplit, calls.endpoint.fillna("").unique())}
     certificates = calls.tls_cert_sha256[calls.ok]
-    if origins - {("https", HOST)}:
-        yield claim.contradicted(say(f"Some calls did not go to https://{HOST}.", f"有些调用没有发往 https://{HOST}。"))
+    if origins - {("https", GITEE_HOST)}:
+        yield claim.contradicted(
+            say(f"Some calls did not go to https://{GITEE_HOST}.", f"有些调用没有发往 https://{GITEE_HOST}。")
+        )
     elif len(certificates) and certificates.notna().all():
         digests = ", ".join(f"{digest[:16]}…" for digest in sorted(certificates.unique())[:3])
         yield claim.established(

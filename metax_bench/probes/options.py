@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.probes import GPU_MEASUREMENTS
+from metax_bench.evidence.record import GITEE_HOST
 from metax_bench.options import Options, option
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class ProbeOptions(Options):
 
     def check_target(self, target: "Target | None") -> None:
         """Refuse a probe whose answer would be about something other than the target."""
-        from metax_bench.client.targets import GITEE_HOST, parse_url
+        from metax_bench.client.targets import parse_url
 
         if not self.watches_gpus and not self.vllm_metrics:
             return
