@@ -57,7 +57,7 @@ def race(fakes, server, monkeypatch):
         return types.SimpleNamespace(
             summary=summary,
             flags={flag.code: flag.message for flag in summary.flags},
-            trials=lines(folder.operations_file),
+            trials=evidence.operations.to_dict("records"),
             calls=lines(folder.calls_file),
             statuses=[item["status"] for item in evaluation.items],
             result=json.loads(evaluation.files["result.json"]),
@@ -208,6 +208,12 @@ def test_a_cli_that_keeps_asking_is_stopped(race, fakes, server):
 def test_an_answer_that_did_not_come_from_the_target_does_not_pass(race, fakes):
     fakes.behave(requests=[], answer=BUG)
     assert race().trials[0]["error_kind"] == "bypassed"
+
+
+@pytest.mark.parametrize("load", [0, 1000])
+def test_a_busy_machine_is_flagged(race, monkeypatch, load):
+    monkeypatch.setattr(psutil, "getloadavg", lambda: (load, 0, 0))
+    assert ("busy_machine" in race().flags) == bool(load)
 
 
 def test_unreported_is_not_zero(race, server):
@@ -403,8 +409,14 @@ def test_signed_in_clis_can_race_the_vendors_own_api(race, fakes, signed_in, ser
     assert len(server.calls) == 1 and KEY not in json.dumps(fakes.seen)
     Path("data").mkdir()
     Path("data/prices.yaml").write_text("127.0.0.1: {mock: {currency: XTS, per_call: 1, date: x, source: x}}")
-    assert "budget cannot limit" in race(providers=("api", "copilot"), sign_in=True, budget=9).flags["partial"]
+    with pytest.raises(mb.SettingsError, match="budget cannot limit"):
+        race(providers=("api", "copilot"), sign_in=True, budget=9)
     assert len(fakes.seen) == 1
+
+
+def test_a_large_signed_in_race_needs_a_yes(fakes, signed_in, cli):
+    done = cli("run", "clis", "--sign-in", "--provider", "copilot", "--model", "m", "--runs", 20)
+    assert done.code == 2 and "240 runs on your account" in done.err
 
 
 def test_a_sign_in_that_cannot_be_used_is_refused(fakes, signed_in, sim, cli):

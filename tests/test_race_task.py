@@ -52,7 +52,7 @@ def test_the_built_in_task_is_balanced():
 
 def test_a_limit_keeps_all_labels_and_spellings_are_one_label(tmp_path):
     path = tmp_path / "task.csv"
-    path.write_text('\ufeffMy task\n\n文本;标签\n"好 {text}; 很好";Good\n差;bad \n行;good\n', "utf-8")
+    path.write_text('\ufeffMy task\n\n文本;标签\n"好 {text}; 很好";Good\n差;bad \n行;ｇｏｏｄ.\n', "utf-8")
     task = read_task(path, "Judge {it}.", limit=1)
     assert (task.labels, task.cases) == (["bad", "Good"], [("1", "好 {text}; 很好", "Good")])
     assert task.prompt(task.cases[0].text).startswith("Judge {it}.\n")

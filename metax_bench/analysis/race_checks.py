@@ -134,6 +134,18 @@ def _of_cache(trials: pd.DataFrame, plan: Plan, say: Language) -> Iterator[Flag]
         )
 
 
+def _of_machine(trials: pd.DataFrame, say: Language) -> Iterator[Flag]:
+    if (load := trials.load[trials.provider != API].astype(float).median()) > 1:
+        yield Flag(
+            "busy_machine",
+            say(
+                f"This machine was busy, with a load of {load:.1f} for each core. That slows a CLI's start-up and "
+                "hardly touches the direct API. Run again on a quiet machine.",
+                f"本机繁忙，每个核心的负载为 {load:.1f}。这会拖慢 CLI 的启动，却几乎不影响直连 API。请在空闲的机器上重测。",
+            ),
+        )
+
+
 def _of_design(plan: Plan, say: Language) -> Iterator[Flag]:
     settings = plan.settings
     if settings["sign_in"]:
@@ -165,7 +177,7 @@ def _of_design(plan: Plan, say: Language) -> Iterator[Flag]:
 
 
 def race_doubts(trials: pd.DataFrame, requests: pd.DataFrame, plan: Plan, say: Language) -> list[Flag]:
-    flags = list(_of_design(plan, say))
+    flags = [*_of_design(plan, say), *_of_machine(trials, say)]
     for (model, provider), own in trials.groupby(["model", "provider"], sort=False):
         sent = requests[(requests.model == model) & (requests.provider == provider)]
         flags += _of_provider(lane_name(plan, model, provider), own, sent, say)

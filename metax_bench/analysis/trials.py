@@ -10,7 +10,7 @@ import pandas as pd
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.errors import EvidenceError
 from metax_bench.evidence.prices import Price
-from metax_bench.evidence.trial import API, TOKEN_CLASSES, Sent, Trial
+from metax_bench.evidence.trial import API, TOKEN_CLASSES, Sent, Trial, label_key
 
 STATUSES = ("correct", "wrong", "unparsed", "truncated", "limit", "failed")
 LIMITS = ("timeout", "request_limit")
@@ -28,10 +28,10 @@ _LABEL = re.compile(r'[{,]\s*"label"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA
 
 def read_label(answer: str, labels: Sequence[str]) -> str | None:
     """The label that an answer's JSON names, after any reasoning. None unless that is exactly one of `labels`."""
-    known = {label.casefold(): label for label in labels}
+    known = {label_key(label): label for label in labels}
     said = answer.rpartition("</think>")[2].partition("<think>")[0]
     values = (json.loads(value, strict=False) if value[0] == '"' else value for value in _LABEL.findall(said))
-    named = {" ".join(value.split()).casefold() for value in values}
+    named = set(map(label_key, values))
     return known.get(named.pop()) if len(named) == 1 else None
 
 

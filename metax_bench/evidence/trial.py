@@ -1,5 +1,6 @@
 """A trial: one provider's try at one case. This is the `detail` of its line in `operations.jsonl`."""
 
+import unicodedata
 from typing import NamedTuple
 
 import msgspec
@@ -27,6 +28,11 @@ MEASUREMENTS = [
     *(f"clis.tokens.{name}" for name in TOKEN_CLASSES),
     *(f"clis.cost.{name}" for name in (*TOKEN_CLASSES, "total")),
 ]
+
+
+def label_key(label: str) -> str:
+    """What the spellings of one label share: letter case, width, spacing and a full stop make no difference."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".。")
 
 
 def lane_name(plan: Plan, model: object, provider: object) -> str:
@@ -71,6 +77,7 @@ class Trial(msgspec.Struct, kw_only=True):
     expected: str
     prompt_bytes: int
     nonce_sha256: str | None
+    load: float = 0.0  # the machine's load average when it began, for each core
     answer: str | None = None
     exit_code: int | None = None
     requests: list[Sent] = []

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
+from metax_bench.evidence.trial import label_key
 from metax_bench.rows import Row, read_rows
 
 INSTRUCTION = "Classify the text below by choosing the one label that fits it best."
@@ -56,14 +57,14 @@ def _cell(row: Row, column: str, default: object = None) -> str:
 
 
 def read_task(path: Path, instruction: str, limit: int | None = None) -> Task:
-    """The labels are those of the whole file. Spellings that differ only in letter case are one label."""
+    """The labels are those of the whole file. Each is spelt as where it first occurs."""
     cases: dict[str, Case] = {}
     labels: dict[str, str] = {}
     for number, row in enumerate(read_rows(path, COLUMNS, required=("text", "label")), start=1):
         name, label = _cell(row, "id", number), " ".join(_cell(row, "label").split())
         if name in cases:
             raise SettingsError(f"{row.where}: the id {name!r} is used twice. Give each case its own.")
-        cases[name] = Case(name, _cell(row, "text"), labels.setdefault(label.casefold(), label))
+        cases[name] = Case(name, _cell(row, "text"), labels.setdefault(label_key(label), label))
     if len(labels) < 2:
         raise SettingsError(f"{path} has only one label, so there is nothing to choose. Add cases with another.")
     return Task(list(cases.values())[:limit], [labels[key] for key in sorted(labels)], instruction)

@@ -7,6 +7,7 @@ import uuid
 from pathlib import Path
 
 import msgspec
+import psutil
 
 from metax_bench.client.exchange import milliseconds
 from metax_bench.client.failures import explained
@@ -52,6 +53,7 @@ class Attempt:
             expected=case.label,
             prompt_bytes=len(self._prompt.encode()),
             nonce_sha256=nonce and sha256(nonce),
+            load=round(psutil.getloadavg()[0] / (psutil.cpu_count() or 1), 2),
         )
         self._ms: float | None = None
         self._failure: tuple[str, str] | None = ("cancelled", "The run stopped during this trial.")
