@@ -253,6 +253,19 @@ def test_the_notebook_measures_and_its_folder_verifies(project, sim_url, cli):
     assert cli("verify", "run").code == 0
 
 
+@pytest.mark.parametrize(
+    ("flags", "size"),
+    [
+        ("", "is 568 calls"),
+        ("--rate 2,50", "is 560 calls"),
+        ("--concurrency 1 --limit ttft_ms.p99=2000", "is 300 calls"),
+        ("--concurrency 2 --duration 10 --max-tokens 500", "is at most 22 calls"),
+    ],
+)
+def test_the_plan_says_its_size_beforehand(server, cli, flags, size):
+    assert size in cli("run", "capacity", "--target", server.url, "--dry-run", *flags.split()).out
+
+
 def test_the_example_files_can_be_sent(server):
     for setting, name in (("prompts", "prompts.txt"), ("prompts", "conversations.jsonl"), ("trace", "trace.csv")):
         assert Measured(server.url, runs=2, **{setting: ROOT / "data" / name}).calls.ok.tolist() == [True, True]

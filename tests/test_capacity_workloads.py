@@ -89,8 +89,8 @@ def test_a_conversation_is_sent_whole_or_turn_by_turn():
         ),
         (
             "mooncake.jsonl",
-            '{"timestamp": 0, "input_length": 30, "output_length": 1, "hash_ids": [1]}\n'
-            '{"timestamp": 1500, "input_length": 20, "output_length": 7, "hash_ids": []}\n',
+            '{"timestamp_ms": 0, "input_length": 30, "output_length": 1, "hash_ids": [1]}\n'
+            '{"timestamp_ms": 1500, "input_length": 20, "output_length": 7, "hash_ids": []}\n',
         ),
     ],
 )
@@ -109,6 +109,7 @@ def test_every_form_of_trace_gives_the_same_calls(tmp_path, name, text):
         (read_trace, "a.csv", "timestamp;input_tokens\n0,5;20\n", "line 2: the timestamp is '0,5'"),
         (read_trace, "a.csv", "timestamp,input_tokens\n01/02/2026 10:00,20\n", "2026-03-01T"),
         (read_trace, "a.csv", "timestamp,input_tokens\n1800000000000,20\n", "timestamp_ms"),
+        (read_trace, "a.jsonl", '{"timestamp": 5, "input_length": 9, "hash_ids": [1]}', "timestamp_ms or timestamp_s"),
         (read_trace, "a.csv", "timestamp,input_tokens\nnan,20\n", "'nan'"),
         (read_trace, "a.csv", "timestamp,input_tokens\n0,20\n2026-01-02,20\n", "line 3: the timestamp is not a number"),
         (read_trace, "a.csv", "timestamp,input_tokens\n0,1.024\n", "whole number"),

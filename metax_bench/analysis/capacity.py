@@ -62,7 +62,7 @@ def load_curve(measurements: Iterable[Measurement], model: str) -> pd.DataFrame:
 def knee(curve: pd.DataFrame) -> float | None:
     """The load with most throughput for its latency (Kleinrock's power). None if that is at an end of the curve."""
     power = (curve.calls_per_s / curve["scheduled_total_ms.mean"]).dropna()
-    return float(power.index[power.argmax()]) if len(power) > 2 and 0 < power.argmax() < len(power) - 1 else None
+    return float(power.index[int(power.argmax())]) if len(power) > 2 and 0 < power.argmax() < len(power) - 1 else None
 
 
 def capacity_measurements(levels: list[MeasuredLevel]) -> list[Measurement]:

@@ -7,7 +7,8 @@ from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.levels import MeasuredLevel, verdicts, within
 from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.search import highest_met, lowest_missed
-from metax_bench.analysis.statistics import fewest_samples, proportion_interval
+from metax_bench.analysis.service_limits import calls_needed
+from metax_bench.analysis.statistics import proportion_interval
 from metax_bench.evidence.summary import Flag
 from metax_bench.language import Language
 from metax_bench.text import number
@@ -56,14 +57,10 @@ def _ran_out(level: MeasuredLevel) -> str | None:
     return f"{number(max(lasted, 0))} s" if lasted < HELD_SHARE * duration else None
 
 
-def _needed(level: MeasuredLevel) -> int:
-    return max(fewest_samples(q) for q in (0.95, *(limit.share for limit in level.limits if limit.share < 1)))
-
-
 def _close_call(level: MeasuredLevel) -> str | None:
     """A verdict is settled if every limit is surely met, or any is surely missed."""
     n, unsure = len(level.timed), []
-    for limit in level.limits if n >= _needed(level) and not level.piled_up else ():
+    for limit in () if level.piled_up else level.limits:
         kept = int(within(level.timed, limit).sum())
         low, high = proportion_interval(kept, n) or (0, 1)
         if high < limit.share:
@@ -97,7 +94,7 @@ def _level_flags(levels: list[MeasuredLevel], model: str, say: Language) -> Iter
                 code, say(f"{model}, at {', '.join(found)}: {english}", f"{model}，{'、'.join(found)}：{chinese}")
             )
 
-    judged, needed, settings = verdicts(levels, model), _needed(levels[0]), levels[0].settings
+    judged, needed, settings = verdicts(levels, model), calls_needed(levels[0].limits), levels[0].settings
     deciding = highest_met(judged), lowest_missed(judged)
     yield from flag(
         "level_cut",

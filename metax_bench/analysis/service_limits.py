@@ -16,7 +16,7 @@ JUDGED = {
 }
 _NUMBER = r"(\d{1,12}(?:\.\d+)?)"
 _ON_TIME = re.compile(rf"({'|'.join(JUDGED)})\.p([1-9]\d(?:\.\d\d?)?)<?={_NUMBER}", re.ASCII)
-_ON_SUCCESS = re.compile(r"success_rate>?=(0?\.\d*[1-9]\d*|1(?:\.0+)?)", re.ASCII)
+_ON_SUCCESS = re.compile(r"success_rate>?=(0?\.\d{0,3}[1-9]0*|1(?:\.0+)?)", re.ASCII)
 
 
 class ServiceLimit(NamedTuple):
@@ -49,3 +49,10 @@ def parse_limits(texts: Iterable[str]) -> list[ServiceLimit]:
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise SettingsError(f"--limit gives {twice} twice. Keep one.")
     return limits
+
+
+def calls_needed(limits: Iterable[ServiceLimit]) -> int:
+    """How many calls a level needs for an interval on its P95, and on the highest quantile among its limits."""
+    from metax_bench.analysis.statistics import fewest_samples
+
+    return fewest_samples(max([0.95, *(limit.share for limit in limits if limit.share < 1)]))

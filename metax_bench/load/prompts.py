@@ -23,10 +23,11 @@ PROMPT_COLUMNS = {
 }
 TRACE_COLUMNS = {
     **PROMPT_COLUMNS,
-    "timestamp": ("time", "timestamp_s", "时间"),
+    "timestamp": ("time", "时间"),
+    "timestamp_s": ("time_s",),
     "timestamp_ms": ("time_ms",),
     "input_tokens": ("prompt_tokens", "input_length", "context_tokens", "request_tokens"),
-    "hash_ids": (),  # only Mooncake's traces have these, and their timestamps are milliseconds
+    "hash_ids": (),  # Mooncake's traces have these and count milliseconds, but imitations of them count seconds
 }
 ROLES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "bing": "assistant", "bard": "assistant"}
 KNOWN_ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -98,7 +99,7 @@ def _messages(row: Row) -> list[dict[str, Any]]:
 
 def _message(row: Row, given: dict[str, Any]) -> dict[str, Any]:
     message = {"role": given["from"], "content": given.get("value")} if "from" in given else given
-    role = str(message.get("role")).lower()
+    role = str(message.get("role")).strip().lower()
     if (role := ROLES.get(role, role)) not in KNOWN_ROLES:
         raise SettingsError(f"{row.where}: the role {message.get('role')!r} is not one of {', '.join(KNOWN_ROLES)}.")
     if not isinstance(message.get("content"), str | list) and not message.get("tool_calls"):
@@ -118,9 +119,15 @@ def _tokens(row: Row, column: str) -> int | None:
 def _seconds(row: Row) -> tuple[float, str]:
     """A row's time, and the form in which it was written."""
     values = row.values
-    text = str(values.get("timestamp_ms", values.get("timestamp", ""))).strip()
+    column = next((name for name in ("timestamp_ms", "timestamp_s") if name in values), "timestamp")
+    text = str(values.get(column, "")).strip()
+    if column == "timestamp" and "hash_ids" in values:
+        raise SettingsError(
+            f"{row.where}: in a trace with hash_ids, timestamp may be milliseconds (as Mooncake's own are) or seconds. "
+            "Rename it timestamp_ms or timestamp_s."
+        )
     try:
-        seconds = float(text) / (1e3 if "timestamp_ms" in values or "hash_ids" in values else 1)
+        seconds = float(text) / (1e3 if column == "timestamp_ms" else 1)
     except ValueError:
         with contextlib.suppress(ValueError, OverflowError):
             moment = datetime.fromisoformat(text)

@@ -1,7 +1,7 @@
 """Seeded text of a chosen length, without a tokenizer.
 
-It is made of words and characters so common that nearly every tokenizer gives each one token. They are drawn
-at random, so neighbours seldom merge into one.
+It is made of words and characters so common that a tokenizer made for their language should give each one
+token. They are drawn at random, so neighbours seldom merge into one.
 """
 
 import random

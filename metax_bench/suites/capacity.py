@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from metax_bench.analysis.capacity_names import measurement_names
 from metax_bench.analysis.search import ladder, next_load
-from metax_bench.analysis.service_limits import parse_limits
+from metax_bench.analysis.service_limits import calls_needed, parse_limits
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256
 from metax_bench.evidence.levels import Take, group_name, read_takes, save_takes
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from metax_bench.load.job import Job
 
 SWEEP, SEARCH_TOP = (1, 4, 16, 32, 64), 256
-FEWEST_CALLS = 60  # an interval for a P95 needs 59
 CALLS_A_USER, SECONDS_A_RATE = 4, 10
 FASTEST_TOKENS_PER_S = 500  # of one stream, for capping the calls that a duration can hold
 OPEN_LOOP_STREAMS = WINDOWS_SOCKETS if sys.platform == "win32" else 2048  # in one process, unless told otherwise
@@ -63,6 +62,10 @@ class Capacity(CapacitySettings, Suite):
             seed=self.seed,
         )
 
+    @cached_property
+    def _fewest(self) -> int:
+        return calls_needed(parse_limits(self.limits)) + 1  # one to spare, for a round 60 or 300
+
     def _loads(self) -> list[float]:
         """Every load that the run may measure."""
         loads: tuple[float, ...] = getattr(self, self.axis) or (1,)
@@ -92,7 +95,7 @@ class Capacity(CapacitySettings, Suite):
 
     def _count(self, load: float) -> int:
         if self.axis == "concurrency":
-            usual = self._most_in(self.duration, load) if self.duration else max(FEWEST_CALLS, CALLS_A_USER * int(load))
+            usual = self._most_in(self.duration, load) if self.duration else max(self._fewest, CALLS_A_USER * int(load))
             return self.runs or usual
         if self.axis == "speed":
             times = [case.at / load for case in self._workload.cases[: self.runs]]
@@ -104,7 +107,7 @@ class Capacity(CapacitySettings, Suite):
             return sum(at < (self.duration or math.inf) for at in times)
         if self.duration:
             return min(max(1, round(load * self.duration)), self.runs or sys.maxsize)
-        return self.runs or max(FEWEST_CALLS, round(SECONDS_A_RATE * load))
+        return self.runs or max(self._fewest, round(SECONDS_A_RATE * load))
 
     def _most_in(self, seconds: float, users: float) -> int:
         """A cap on the conversations that a closed loop can begin in so long."""

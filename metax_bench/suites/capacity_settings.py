@@ -19,7 +19,7 @@ class CapacitySettings(Options):
     )
     rate: tuple[float, ...] = option((), "Calls a second, for each level, whatever the server does.", least=0.001)
     arrivals: Literal["poisson", "constant"] = option("poisson", "How the calls of --rate are spaced.")
-    runs: int | None = option(None, "Calls a level; by default 60, or more at a high load.", least=1)
+    runs: int | None = option(None, "Calls a level; by default 60, or more for a high load or a P99.", least=1)
     duration: float | None = option(None, "Seconds a level. With it, --runs is a cap.", least=0.01)
     ramp: float = option(0.0, "Seconds in which the load climbs to each level. They are not measured.", least=0.0)
     limits: tuple[str, ...] = option(
