@@ -108,6 +108,8 @@ class _Trial:
 
     def runs(self) -> Iterator[str]:
         with run.planned(self.suite, self.options) as (plan, client):
+            if plan.billed_operations:
+                raise SettingsError("These flags plan operations that are billed. Give flags that cost nothing.")
             self.announced = self.suite.resolve(plan.models, client).measurements
             self.folder = run.start(plan, self.scratch / "run")
             run.measure(self.folder, self.suite, client)

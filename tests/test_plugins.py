@@ -150,6 +150,7 @@ def test_an_evaluator_may_not_use_the_network_but_may_cite_the_authors_rule(cli,
     [
         ('name = evaluator = "imports"', 'name, evaluator = "other", "imports"', "Its name is 'other'"),
         ("modules: tuple", "models: tuple", "Every run has --models already"),
+        ('kind="operation"', 'kind="operation", billed=True', "are billed"),
         ("def run(", "def go(", "has resolve and run"),
         ("--modules json", "--module json", "Its example"),
         ("items = sorted", "raise mb.SettingsError('Install Java.'); items = sorted", "Install Java."),

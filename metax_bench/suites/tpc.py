@@ -68,7 +68,7 @@ class Tpc(Suite):
 
     def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
         if not importlib.util.find_spec("duckdb"):
-            raise SettingsError(f'{self.name} needs DuckDB. Install it with: pip install "metax-bench[tpc]"')
+            raise SettingsError(f"{self.name} needs DuckDB, which the tpc extra holds. Run: pip install duckdb")
         from metax_bench.suites.tpc_duckdb import SYSTEM
 
         if models not in ([], [SYSTEM]):
