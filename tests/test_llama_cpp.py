@@ -82,3 +82,8 @@ def test_its_refusal_is_logged_and_raised(client, logged):
     with pytest.raises(CallError, match="exceeds the available context"):
         client.chat([{"role": "user", "content": "word " * 9000}])
     assert logged()[0]["http_status"] == 400
+
+
+def test_calls_sent_back_to_back_never_cross_its_unannounced_close(cli, client, llama):
+    flags = ["--api-key-env", "LLAMA_KEY", "--prompt", "Hi", "--cache", "warm", "--max-tokens", 1]
+    assert cli("--target", llama.url, "--runs", 30, *flags, "--json").json["counts"]["failed"] == 0

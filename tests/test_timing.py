@@ -1,5 +1,6 @@
 """Times and outcomes over real sockets. A busy machine can only make the mock late, so bounds allow for that."""
 
+import contextlib
 import socket
 import sys
 import threading
@@ -9,7 +10,7 @@ import pytest
 from mock_server import DONE, HANG_UP, MockServer, Response, delta, said, usage
 
 from metax_bench import CallError, MetaXClient, read_log, with_metrics
-from metax_bench.client import engine, poller
+from metax_bench.client import connection, engine, poller
 
 QUESTION = [{"role": "user", "content": "?"}]
 LATE_MS = 150
@@ -145,16 +146,17 @@ def test_connections_are_reused_and_connecting_is_timed_apart(tls_for, secure, a
     assert bool(first.tls_cert_sha256) == secure
 
 
-def raw_server(*replies):
+def raw_server(*replies, linger_s=0):
     """Answers each connection with fixed bytes, and hangs up."""
     listener = socket.create_server(("127.0.0.1", 0))
 
     def serve():
         with listener:
             for reply in (b"HTTP/1.0 404 No\r\n\r\n", *replies):
-                with listener.accept()[0] as connection:
-                    connection.recv(65536)
-                    connection.sendall(reply)
+                with listener.accept()[0] as peer:
+                    peer.recv(65536)
+                    peer.sendall(reply)
+                    time.sleep(linger_s)
 
     threading.Thread(target=serve, daemon=True).start()
     return f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
@@ -169,3 +171,15 @@ def test_replies_that_end_by_closing_and_other_odd_http(any_poller):
             with pytest.raises(CallError) as caught:
                 client.chat(QUESTION, "any")
             assert (caught.value.record.error_kind, caught.value.record.http_status) == (kind, None)
+
+
+@pytest.mark.parametrize(("name", "most_lost"), [(b"llama.cpp", 0), (b"another", 1)])
+def test_a_server_that_hangs_up_unannounced_gets_new_connections(monkeypatch, logged, name, most_lost):
+    monkeypatch.setattr(connection, "PROMPT_CLOSE_S", 10)  # the machine may be busy
+    body = b"".join(said())
+    reply = b"HTTP/1.1 200 OK\r\nServer: %s\r\nContent-Length: %d\r\n\r\n%s" % (name, len(body), body)
+    with MetaXClient(raw_server(*[reply] * 8, linger_s=0.02)) as client:
+        for _ in range(8):
+            with contextlib.suppress(CallError):
+                client.chat(QUESTION, "any")
+    assert sum(not line["ok"] for line in logged()) <= most_lost

@@ -15,6 +15,7 @@ from metax_bench.client.tls import Tls
 
 PIECES_PER_BATCH = 256  # parsing this many takes about half a millisecond
 MAX_HEAD_BYTES = 1 << 20
+PROMPT_CLOSE_S = 0.1
 
 
 class Connection:
@@ -23,6 +24,7 @@ class Connection:
         self.connect_s: float | None = connect_s  # charged to the first call that uses it
         self.idle_since: float | None = None
         self.open = True
+        self.closes_unannounced = False  # whether the server hangs up after a reply without saying that it will
         self._exchange: Exchange | None = None
         self._parser: httptools.HttpResponseParser | None = None
         self._unsent = memoryview(b"")
@@ -63,6 +65,8 @@ class Connection:
         try:
             if self._tls and data:
                 data, ended = self._tls.decrypt(data)
+            if ended:
+                self._note_close()
             if exchange is None or self._parser is None:
                 if data or ended:  # an idle connection has nothing to say, but for TLS's session tickets
                     self.close()
@@ -101,7 +105,13 @@ class Connection:
         kind, when = ("truncated", "in the middle of") if exchange.status else ("disconnected", "before")
         self.close(WireError(kind, f"The server closed the connection {when} its reply"))
 
+    def _note_close(self) -> None:
+        unanswered = self._exchange is None or self._exchange.status is None
+        if unanswered and self.idle_since and now() - self.idle_since < PROMPT_CLOSE_S:
+            self.closes_unannounced = True
+
     def lost(self, error: OSError) -> None:
+        self._note_close()
         kind = "truncated" if self._exchange and self._exchange.status else "disconnected"
         self.close(WireError(kind, f"The connection broke: {error.strerror}"))
 
@@ -124,6 +134,8 @@ class Connection:
     def on_message_complete(self) -> None:
         assert self._exchange and self._parser
         self._exchange.complete = self._exchange.status is not None
+        if self._exchange.body and self._exchange.headers.get("server") == "llama.cpp":
+            self.closes_unannounced = True  # known beforehand, so that not even one call finds it out
         self._reusable = self._parser.should_keep_alive() and not self._unsent
 
     def _finish(self) -> None:

@@ -33,6 +33,9 @@ class Pool:
         self._idle: list[Connection] = []
         self._in_flight: set[Exchange] = set()
         self._beating = False
+        self._reuse = (
+            True  # until the server is seen to hang up unannounced: a request that crossed its close would fail
+        )
         self._address: tuple[socket.AddressFamily, tuple[object, ...]] | None = None
 
     async def carry(self, head: bytes, exchange: Exchange) -> None:
@@ -52,10 +55,8 @@ class Pool:
             exchange.fail(WireError("timeout", f"{waiting} within {self._timeout_s:g} s"))
         finally:
             self._in_flight.discard(exchange)
-            if connection and exchange.complete and connection.open:
-                self._idle.append(connection)
-            elif connection:
-                connection.close()
+            if connection:
+                self._take_back(connection, exchange)
         if exchange.complete and exchange.status == 200:
             exchange.gate.replied()
 
@@ -73,13 +74,21 @@ class Pool:
         while self._idle:
             self._idle.pop().close()
 
+    def _take_back(self, connection: Connection, exchange: Exchange) -> None:
+        self._reuse &= not connection.closes_unannounced
+        if self._reuse and exchange.complete and connection.open:
+            self._idle.append(connection)
+        else:
+            connection.close()
+
     def _reusable(self) -> Connection | None:
         while self._idle:
             connection = self._idle.pop()
-            if connection.idle_since and now() - connection.idle_since > MAX_IDLE_S:
-                connection.close()
             if connection.open:
                 self._engine.poller.read(connection)  # the server may have hung up just now
+            self._reuse &= not connection.closes_unannounced
+            if connection.idle_since and (not self._reuse or now() - connection.idle_since > MAX_IDLE_S):
+                connection.close()
             if connection.open:
                 return connection
         return None
