@@ -29,7 +29,7 @@ class Request:
     phase: str = "measure"
     group: str | None = None
     attempt: int = 1
-    retries: int = 0  # how many more attempts a 429 or 5xx may get
+    retries: int = 0  # how many more attempts a 429, a 5xx or a lost connection may get
     case: dict[str, Any] | None = None  # if given, the reply's text is saved with it in replies.jsonl
     path: str = "/chat/completions"
 

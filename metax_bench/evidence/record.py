@@ -13,7 +13,7 @@ GITEE_HOST = "ai.gitee.com"  # the only host whose calls can be pinned
 RUN_ENDING = frozenset({"auth", "trial_spent", "no_access", "no_package", "no_credit"})
 MODEL_ENDING = frozenset({"not_entitled", "unknown_model"})
 UNFINISHED = RUN_ENDING | MODEL_ENDING | {"cancelled"}
-RETRYABLE = frozenset({"rate_limit", "server"})
+RETRYABLE = frozenset({"rate_limit", "server", "connect", "disconnected"})
 
 
 class Record(msgspec.Struct, kw_only=True, gc=False):
