@@ -13,10 +13,11 @@ import warnings
 import pytest
 from hypothesis import example, given, settings, strategies as st
 from markdown_it import MarkdownIt
+from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
 from metax_bench.language import Language
-from metax_bench.report.canvas import canvas, short
+from metax_bench.report.canvas import CHINESE_FONTS, canvas, chinese_font, short
 from metax_bench.report.console import show
 from metax_bench.report.document import Bullets, Command, Document, Notice, Paragraph, Picture, Section, Table
 from metax_bench.report.html import to_html
@@ -163,6 +164,14 @@ def test_figures(figures, names):
     assert len(legend.get_texts()) == len(names)
     assert axes.get_position().width > 0.25
     assert not any(text.get_parse_math() or text.get_usetex() for text in sheet.figure.findobj(Text))
+
+
+def test_a_chinese_font_that_came_after_matplotlibs_list_is_found(monkeypatch):
+    if not (name := chinese_font()):
+        pytest.skip("needs a Chinese font")
+    files = {font.fname for font in fontManager.ttflist if font.name in CHINESE_FONTS}
+    monkeypatch.setattr(fontManager, "ttflist", [font for font in fontManager.ttflist if font.fname not in files])
+    assert chinese_font.__wrapped__() == name
 
 
 def test_a_logarithmic_axis_shows_numbers(figures):

@@ -79,10 +79,18 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
+def _listed_chinese_font() -> str | None:
+    listed = {font.name for font in font_manager.fontManager.ttflist}
+    return next((name for name in CHINESE_FONTS if name in listed), None)
+
+
 @cache
 def chinese_font() -> str | None:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    return next((name for name in CHINESE_FONTS if name in installed), None)
+    if not _listed_chinese_font():  # matplotlib lists the fonts once, and so misses any that are installed later
+        for file in {*font_manager.findSystemFonts()} - {font.fname for font in font_manager.fontManager.ttflist}:
+            with contextlib.suppress(OSError, RuntimeError):  # not a font that it can draw with
+                font_manager.fontManager.addfont(file)
+    return _listed_chinese_font()
 
 
 def _families() -> list[str]:
