@@ -33,7 +33,7 @@ class Chart:
     lines: dict[tuple[str, ...], list[Point]] = dataclasses.field(default_factory=dict)  # by model and target
     places: dict[Run, int] = dataclasses.field(default_factory=dict)
     ticks: list[float] = dataclasses.field(default_factory=list)
-    particulars: dict[str, str] = dataclasses.field(default_factory=dict)  # how it differs from the other charts
+    particulars: dict[str, str] = dataclasses.field(default_factory=dict)  # beside its suite's other charts
 
     @property
     def points(self) -> list[Point]:
@@ -73,8 +73,9 @@ def measured(runs: Iterable[Run]) -> dict[tuple[str, str], list[tuple[Run, Measu
 
 
 def varies(found: list[tuple[Run, Measurement]]) -> bool:
-    """Whether any model's value has ever changed."""
-    return len({(m.model, m.value) for _, m in found}) > len({m.model for _, m in found})
+    """Whether any model's value has ever changed on one benchmark."""
+    values = {(run.summary.fingerprints.get("benchmark"), m.model, m.value) for run, m in found if run.summary}
+    return len(values) > len({value[:2] for value in values})
 
 
 def _points(found: list[tuple[Run, Measurement]]) -> Iterable[Point]:
@@ -103,10 +104,11 @@ def charts(found: list[tuple[Run, Measurement]]) -> list[Chart]:
         chart.lines.setdefault(line, []).append(point)
         chart.places[run] = 0
     facets = [chart.plan.facets()["benchmark"] for chart in made.values()]
-    differing = [name for name in (facets[0] if facets else ()) if len({as_text(f.get(name)) for f in facets}) > 1]
     for chart, own in zip(made.values(), facets, strict=True):
         chart.places = {run: place for place, run in enumerate(reversed(chart.places))}
         bounds = [bound for point in chart.points for bound in (point.value, *(point.measurement.ci or ()))]
         chart.ticks = _ticks([bound for bound in bounds if abs(bound) < LARGEST])
-        chart.particulars = {name: as_text(own[name]) for name in differing if own.get(name) is not None}
+        siblings = [other for other in facets if other["suite"] == own["suite"]]
+        differing = (name for name in own if any(other.get(name) != own[name] for other in siblings))
+        chart.particulars = {name: as_text(own[name]) for name in differing if own[name] is not None}
     return sorted(made.values(), key=lambda chart: len(chart.places) == 1)

@@ -16,6 +16,7 @@ FACETS = ("status", "model", "group", "phase")
 WORDS = ("item", "status", "model", "group", "phase", "expected", "answer")
 FIGURES = ("ttft_ms", "total_ms", "prompt_tokens", "completion_tokens")
 MOST_SCORES = 8
+DEEPEST_FIELD = 4
 
 
 class Row(msgspec.Struct, gc=False):
@@ -83,8 +84,12 @@ class Index:
         return {row.id: row for row in self.rows if row.id}
 
     @cached_property
+    def items(self) -> set[tuple[str | None, str | int]]:
+        return {(row.model, row.item) for row in self.rows if row.item is not None}
+
+    @cached_property
     def columns(self) -> list[str]:
-        """Those that hold anything. A column of facets that never varies is left to the details."""
+        """Those that hold anything. A group or phase that never varies is left to the details."""
         scores = dict.fromkeys(f"scores.{name}" for row in self.rows for name in row.scores or ())
 
         def telling(column: str) -> bool:
@@ -143,15 +148,34 @@ def select(folder: RunFolder, lines: Index, query: Mapping[str, Any]) -> list[Ro
 
 @dataclasses.dataclass
 class Details:
-    """A whole line, with the saved reply and the call that belong to it."""
+    """A whole line, its saved reply, and for an item its call and the other kinds of line that name it."""
 
-    line: dict[str, Any]
+    line: dict[str, str]
     reply: dict[str, Any]
-    call: dict[str, Any]
+    call: dict[str, str]
+    related: list[str]
 
 
-def details(folder: RunFolder, lines: Index, rows: Iterable[Row]) -> Iterator[Details]:
-    replies, calls = index(folder.replies_file), index(folder.calls_file)
+def _flat(value: object, way: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    """Fields such as `usage.total_tokens`, without the empty ones."""
+    if isinstance(value, list) and any(isinstance(part, dict) for part in value):
+        value = dict(enumerate(value))
+    if isinstance(value, dict) and len(way) < DEEPEST_FIELD:
+        for name, part in value.items():
+            yield from _flat(part, (*way, str(name)))
+    elif value not in (None, "", []):
+        yield ".".join(way), as_text(value)
+
+
+def details(folder: RunFolder, kind: str, rows: Iterable[Row]) -> Iterator[Details]:
+    own, replies = index(file_of(folder, kind)), index(folder.replies_file)
+    others = {other: index(file_of(folder, other)) for other in KINDS if other != kind == "items"}
     for row in rows:
         reply = replies.read(replies.by_id.get(row.call_id or row.id))
-        yield Details(lines.read(row), reply, calls.read(calls.by_id.get(row.call_id)) if row.call_id else {})
+        line = dict(_flat(own.read(row)))
+        case = {
+            name: text for name, text in _flat(reply.get("case"), ("case",)) if name.removeprefix("case.") not in line
+        }
+        call = others["calls"].read(others["calls"].by_id.get(row.call_id)) if others else {}
+        related = [other for other, lines in others.items() if (row.model, row.item) in lines.items]
+        yield Details(line | case, reply, dict(_flat(call)), related)

@@ -27,8 +27,8 @@ def _runs(visit: Visit) -> bytes:
     runs, facets = visit.narrow(
         [run for run in every if all(word in words(run).casefold() for word in sought)],
         {
-            "suite": lambda run: run.plan and run.plan.provenance.suite,
-            "model": lambda run: run.plan and tuple(run.plan.models),
+            "suite": lambda run: run.plan.provenance.suite if run.plan else None,
+            "model": lambda run: tuple(run.plan.models) if run.plan else None,
         },
     )
     return visit.render("runs.html", every=every, paged=visit.paged(runs), facets=facets)
@@ -59,7 +59,7 @@ def _lines(visit: Visit) -> bytes:
         {name: attrgetter(name) for name in lines.FACETS},
     )
     paged = visit.paged(rows, None if visit.live else EXPORTED_PAGES)
-    details = list(lines.details(folder, index, paged.rows))
+    details = list(lines.details(folder, visit.page, paged.rows))
     return visit.render(
         "run_lines.html", paged=paged, details=details, facets=facets, columns=index.columns, words=lines.WORDS
     )
