@@ -104,6 +104,17 @@ def test_retries_are_bounded_and_each_is_logged(run, server):
     assert "retried" in flags(summary)
 
 
+def test_a_connection_that_gave_no_reply_costs_no_score(run, server):
+    def reply(_):
+        if len(server.calls) == 1:
+            raise ConnectionResetError  # the mock hangs up
+        return said("#### 1")
+
+    server.reply = reply
+    assert values(run("gsm8k", "--data", problems(1), "--out", "run").json, "gsm8k", "accuracy") == [1]
+    assert [call["error_kind"] for call in lines("run/calls.jsonl")] == ["disconnected", None]
+
+
 def test_a_run_cut_short_resumes_and_scores_each_item_once(run, server):
     server.reply = lambda _: said("#### 1") if len(server.calls) <= 6 else Response(402, b"no credit")
     data = problems(*[1] * 10)

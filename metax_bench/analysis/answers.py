@@ -3,8 +3,10 @@
 import re
 from decimal import Decimal
 
+_NARROW = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
+_NARROW |= {0x2212: "-", 0x3000: " ", 0xA0: " ", 0x202F: " "}
+
 # Every repeat below is bounded or cannot overlap another, so that a model stuck in a loop is read in linear time.
-_NARROW = {**{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}, 0x2212: "-", 0x3000: " ", 0xA0: " ", 0x202F: " "}
 _TEX_WORD = re.compile(r"\\(?:text|textbf|mathrm|mathbf|textrm|displaystyle|left|right)\b|\\[()\[\]]|\\(?=[$%])")
 _TEX_THOUSANDS = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\,|\\ )\s?(?=\d{3})")
 _TEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?\d{1,30})\}\{(\d{1,30})\}")

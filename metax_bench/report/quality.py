@@ -112,8 +112,8 @@ class QualityLayout(Layout):
             rows.append([model, *(value_text(self.summary.find(name, model)) for name in (*names, *beside)), price])
         header = [say("Model", "模型"), *(name.partition(".")[2] for name in names), *beside.values()]
         caption = say(
-            "Score, time and cost. Times (ms) and lengths are medians; the cost is that of the run",
-            "得分、耗时与费用。耗时（毫秒）和长度取中位数；费用为整次运行的合计",
+            "Scores, median times in milliseconds, median length, and the cost of the whole run",
+            "得分、耗时中位数（毫秒）、长度中位数，以及整次运行的费用",
         )
         return Table(caption, [*header, say("Cost", "费用")], rows)
 

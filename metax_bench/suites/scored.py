@@ -58,7 +58,7 @@ class Scored(Suite):
     max_tokens: int = option(8192, "The cap on each reply, reasoning included.", least=1)
     temperature: float | None = option(None, "Default: 0, or 0.8 for several samples of each item.", least=0.0)
     concurrency: int = option(8, "Calls in flight at once.", least=1)
-    retries: int = option(4, "Further attempts after a 429 or 5xx.", least=0)
+    retries: int = option(4, "Further attempts after a 429, a 5xx or a connection that gave no reply.", least=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
