@@ -130,6 +130,15 @@ def test_a_single_wave_is_called_rough(judged):
     assert "short_level" in judged("concurrency=8", in_waves(8, 8, 0.1, 0.01, 5))[1]
 
 
+@pytest.mark.parametrize(("slow", "flagged"), [(range(8), True), (range(8, 16), False)])
+def test_a_miss_that_only_the_simultaneous_start_caused_is_named(judged, slow, flagged):
+    calls = in_waves(8, 64, 0.1, 0.01, 91)
+    for index in slow:
+        calls[index]["ttft_ms"] = 400
+    values, flags = judged("concurrency=8", calls, limits="ttft_ms.p95=200")
+    assert (values["limits_met"], "first_wave" in flags) == (0, flagged)
+
+
 def test_a_workers_clock_offset_is_taken_out(judged):
     calls = in_waves(2, 40, 0.1, 0.01, 91)
     for index, fields in enumerate(calls):

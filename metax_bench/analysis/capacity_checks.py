@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from metax_bench.analysis import checks
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.analysis.levels import MeasuredLevel, verdicts, within
+from metax_bench.analysis.levels import MeasuredLevel, meet, verdicts, within
 from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.search import highest_met, lowest_missed
 from metax_bench.analysis.service_limits import calls_needed
@@ -70,6 +70,12 @@ def _close_call(level: MeasuredLevel) -> str | None:
     return ", ".join(unsure) or None
 
 
+def _stampede(level: MeasuredLevel) -> str | None:
+    if level.axis != "concurrency" or level.met is not False or level.settings["ramp"]:
+        return None
+    return "" if meet(level.timed.sort_values("start_s").iloc[int(level.load) :], level.limits) else None
+
+
 def _other_input(level: MeasuredLevel) -> str | None:
     asked, counted = level.settings["input_tokens"], level.timed.prompt_tokens[level.timed.ok].median()
     wrong = level.settings["turns"] == 1 and abs(counted - asked) > LENGTH_ERROR * asked + TEMPLATE_TOKENS
@@ -121,6 +127,13 @@ def _level_flags(levels: list[MeasuredLevel], model: str, say: Language) -> Iter
         "calls were still piling up when the level ended, so this load counts as not met. Either the server cannot "
         "keep up, or the level is too short for calls this long; a longer --duration tells which.",
         "该档结束时请求仍在积压，因此记为未达标。可能是服务器处理不过来，也可能是该档相对于调用时长太短；加长 --duration 即可分辨。",
+    )
+    yield from flag(
+        "first_wave",
+        _stampede,
+        "the limits were missed only because of the first calls, which all users sent at one instant. "
+        "If real users would not, measure again with a --ramp as long as one call.",
+        "未达标完全是由所有用户同时发出的第一批调用造成的。如果真实用户不会这样，请加上与一次调用等长的 --ramp 重测。",
     )
     yield from flag(
         "short_level",

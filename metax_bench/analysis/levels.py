@@ -51,6 +51,10 @@ def within(calls: pd.DataFrame, limit: ServiceLimit) -> "pd.Series[bool]":
     return calls.ok & kept
 
 
+def meet(calls: pd.DataFrame, limits: Iterable[ServiceLimit]) -> bool:
+    return not calls.empty and all(within(calls, limit).sum() >= limit.share * len(calls) - 1e-9 for limit in limits)
+
+
 class MeasuredLevel:
     """The last attempt at one level. `calls` includes its ramp, and `timed` are the calls whose times count."""
 
@@ -127,15 +131,12 @@ class MeasuredLevel:
     def piled_up(self) -> bool:
         return self.axis == "rate" and self.window is not None and backlog_grew(self.visits, self.window)
 
-    def misses(self, limit: ServiceLimit) -> bool:
-        return self.timed.empty or int(within(self.timed, limit).sum()) < limit.share * len(self.timed) - 1e-9
-
     @cached_property
     def met(self) -> bool | None:
         """Whether it met every limit at a load that could go on. None without limits, or if it was cut short."""
         if not self.limits or not self.take.finished:
             return None
-        return not self.piled_up and not any(map(self.misses, self.limits))
+        return not self.piled_up and meet(self.timed, self.limits)
 
 
 def measured_levels(evidence: Evidence) -> list[MeasuredLevel]:

@@ -128,7 +128,7 @@ class Capacity(CapacitySettings, Suite):
                 )
 
     def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
-        levels = [self._level(model, load) for model in models for load in self._loads()]
+        levels = [self._level(model, load, self.workers or 1) for model in models for load in self._loads()]
         streams, own_file = max(level.width for level in levels), self.prompts or self.trace
         if client and (self.workers or self.scheduler):
             from metax_bench.load.cluster import access_to, open_cluster
