@@ -8,8 +8,8 @@ import pytest
 from conftest import GITEE_TOKEN
 from mock_server import Response
 
-from metax_bench import doctor
 from metax_bench.client.catalogue import CATALOGUE_PATH
+from metax_bench.diagnostics import doctor
 
 BALANCE = "/v1/tokens/packages/balance"
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from metax_bench import plugins
-from metax_bench.checklist import Check, passed
 from metax_bench.cli.parsing import invoke, pick, with_flags
+from metax_bench.diagnostics.checklist import Check, passed
 from metax_bench.errors import SettingsError
 from metax_bench.run_options import RunOptions
 
@@ -22,7 +22,7 @@ partial run and publish no path."""
 
 
 def _suite_checks(name: str, flags: Sequence[str]) -> Iterator[Check]:
-    from metax_bench.conformance import check_declaration, check_run
+    from metax_bench.diagnostics.conformance import check_declaration, check_run
 
     yield (declared := check_declaration(name))
     if declared.verdict != "ok":
@@ -60,7 +60,7 @@ def main(arguments: Sequence[str]) -> int:
         print(HELP)
         return 0
     from metax_bench.cli.output import print_json
-    from metax_bench.conformance import check_plugin
+    from metax_bench.diagnostics.conformance import check_plugin
 
     as_json, words = "--json" in arguments, [word for word in arguments if word != "--json"]
     results, failed = [], []

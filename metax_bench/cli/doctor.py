@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Sequence
 
-from metax_bench.checklist import passed
 from metax_bench.cli.parsing import invoke
+from metax_bench.diagnostics.checklist import passed
 
 
 def doctor(
@@ -25,7 +25,7 @@ def doctor(
         json: Print JSON, for programs.
     """
     from metax_bench.cli.output import print_json
-    from metax_bench.doctor import machine_checks, target_checks
+    from metax_bench.diagnostics.doctor import machine_checks, target_checks
 
     checks = [*target_checks(target, model, api_key_env, proxy), *machine_checks()]
     if json:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from metax_bench import plugins, run
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.checklist import Check, Verdict
+from metax_bench.diagnostics.checklist import Check, Verdict
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.summary import COST_MEASUREMENTS, Measurement

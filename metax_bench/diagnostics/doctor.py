@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from metax_bench import settings
-from metax_bench.checklist import Check, Verdict
 from metax_bench.client.chat import MetaXClient
 from metax_bench.client.failures import explained, http_failure
 from metax_bench.client.targets import redact
+from metax_bench.diagnostics.checklist import Check, Verdict
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.log import DailyLog
 from metax_bench.evidence.record import RUN_ENDING
@@ -113,15 +113,12 @@ def _log_folder() -> Finding:
 
 
 def _fonts() -> Finding:
-    import matplotlib
-
     from metax_bench.report.canvas import chinese_font
 
     if font := chinese_font():
         return "ok", f"Chinese figures use {font}."
     return "warning", (
-        "No Chinese font was found, so figures are labelled in English. Install one (on Debian, fonts-wqy-microhei), "
-        f"then delete the fontlist file in {matplotlib.get_cachedir()}."
+        "No Chinese font was found, so figures are labelled in English. Install one (on Debian, fonts-wqy-microhei)."
     )
 
 
