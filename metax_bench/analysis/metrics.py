@@ -32,4 +32,5 @@ def with_metrics(calls: pd.DataFrame) -> pd.DataFrame:
 def measured(calls: pd.DataFrame) -> pd.DataFrame:
     """The calls that count: not the warm-up, and not those that the user cancelled."""
     counted = (calls.phase == "measure") & (calls.error_kind != "cancelled")
-    return calls if counted.all() else calls[counted]
+    only_a_warm_up = counted.is_monotonic_increasing  # then a slice will do, which copies nothing
+    return calls.iloc[int((~counted).sum()) :] if only_a_warm_up else calls[counted]
