@@ -15,12 +15,12 @@ from metax_bench.client.connection import Connection
 from metax_bench.client.engine import Engine
 from metax_bench.client.exchange import Exchange, WireError
 from metax_bench.client.poller import READ_SIZE
+from metax_bench.client.stalls import Stalls
 from metax_bench.client.targets import Target
 from metax_bench.client.tls import Tls
 from metax_bench.errors import SettingsError
 
 MAX_IDLE_S = 4.0  # many servers hang up after 5 s, and a request that crosses their close would fail
-HEARTBEAT_S = 0.01
 
 
 def _port(url: httpx2.URL) -> int:
@@ -31,11 +31,8 @@ class Pool:
     def __init__(self, engine: Engine, target: Target, timeout_s: float) -> None:
         self._engine, self._target, self._timeout_s = engine, target, timeout_s
         self._idle: list[Connection] = []
-        self._in_flight: set[Exchange] = set()
-        self._beating = False
-        self._reuse = (
-            True  # until the server is seen to hang up unannounced: a request that crossed its close would fail
-        )
+        self._stalls = Stalls(engine.loop)
+        self._reuse = True  # until the server is seen to hang up unannounced
         self._address: tuple[socket.AddressFamily, tuple[object, ...]] | None = None
 
     async def carry(self, head: bytes, exchange: Exchange) -> None:
@@ -43,7 +40,7 @@ class Pool:
         exchange.due = await exchange.gate.wait()
         exchange.queue_s = max(0.0, now() - exchange.due)
         connection = self._reusable()
-        self._watch_for_stalls(exchange)
+        began = self._stalls.begin()
         try:
             async with asyncio.timeout(self._timeout_s):
                 connection = connection or await self._connect()
@@ -54,7 +51,7 @@ class Pool:
             waiting = "No complete reply" if connection else "No connection"
             exchange.fail(WireError("timeout", f"{waiting} within {self._timeout_s:g} s"))
         finally:
-            self._in_flight.discard(exchange)
+            exchange.lag_s = max(exchange.lag_s, self._stalls.end(began))
             if connection:
                 self._take_back(connection, exchange)
         if exchange.complete and exchange.status == 200:
@@ -92,21 +89,6 @@ class Pool:
             if connection.open:
                 return connection
         return None
-
-    def _watch_for_stalls(self, exchange: Exchange) -> None:
-        self._in_flight.add(exchange)
-        if not self._beating:
-            self._beat(now())
-
-    def _beat(self, expected: float) -> None:
-        """Charge every call in flight with the time by which this timer is late."""
-        late = now() - expected - 0.001  # timers are rounded up to a millisecond
-        if late > 0.001:
-            for exchange in self._in_flight:
-                exchange.lag_s = max(exchange.lag_s, late)
-        self._beating = bool(self._in_flight)
-        if self._beating:
-            self._engine.loop.call_later(HEARTBEAT_S, self._beat, now() + HEARTBEAT_S)
 
     @cached_property
     def _tls_context(self) -> ssl.SSLContext:

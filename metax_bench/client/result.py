@@ -4,8 +4,8 @@ import contextlib
 import dataclasses
 import email.utils
 import json
+import os
 import time
-import uuid
 from itertools import pairwise
 from typing import Any
 
@@ -74,7 +74,7 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
     content, tool_calls = redact(reply.content, secrets, SURELY_SECRET), reply.tool_calls and scrubbed(reply.tool_calls)
     count, times, headers = tokens(reply.usage), reply.token_times, exchange.headers
     record = Record(
-        id=uuid.uuid4().hex,
+        id=os.urandom(16).hex(),
         timestamp=timestamp(exchange.wall if exchange.sent else None),
         model=request.model,
         endpoint=target.base_url + request.path,
@@ -116,7 +116,7 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         reply_sha256=reply_sha256(content, tool_calls) if times or not kind else None,
         usage=reply.usage and scrubbed(reply.usage),
         server_timings=reply.timings and scrubbed(reply.timings),
-        chunk_gaps_us=[round((later - earlier) * 1e6) for earlier, later in pairwise(times)] if times else None,
+        chunk_gaps_us=[int((later - earlier) * 1e6 + 0.5) for earlier, later in pairwise(times)] if times else None,
     )
     reasoning = redact(reply.reasoning, secrets, SURELY_SECRET)
     return ChatResult(content, reasoning, tool_calls, record, _retry_after_s(headers.get("retry-after")))

@@ -46,7 +46,7 @@ class TimingTransport(httpx2.AsyncClient):
         head = _head(request.method, path, tuple(request.headers.raw), len(exchange.body))
         await self._pool.carry(head, exchange)
         await self._engine.turn()
-        return httpx2.Response(204, request=request)
+        return httpx2.Response(204, request=request, stream=httpx2.ByteStream(b""))
 
 
 class Sdk(openai.AsyncOpenAI):

@@ -53,7 +53,7 @@ def _count(usage: dict[str, Any], *paths: str) -> int | None:
         section, _, name = path.rpartition(".")
         holder = usage.get(section) if section else usage
         value = holder.get(name) if isinstance(holder, dict) else None
-        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**53 and value % 1 == 0:
+        if value is not None and type(value) in (int, float) and 0 <= value < 2**53 and value % 1 == 0:
             counts.append(int(value))
     return max(counts, default=None)
 
