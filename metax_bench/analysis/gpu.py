@@ -11,8 +11,8 @@ from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.sittings import Watched, watched
 from metax_bench.analysis.statistics import tidy
 from metax_bench.evidence.folder import read_lines
-from metax_bench.evidence.probes import GPU_MEASUREMENTS, Gpus, Reading, readings_file
-from metax_bench.evidence.summary import Measurement
+from metax_bench.evidence.probes import Gpus, Reading, readings_file
+from metax_bench.evidence.summary import GPU_MEASUREMENTS, Measurement
 
 FEWEST_READINGS = 5
 EXPORTER_REFRESH_S = 10  # its default; in between, it repeats its last values

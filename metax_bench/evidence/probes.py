@@ -12,7 +12,6 @@ T = TypeVar("T")
 Instant = Annotated[datetime, msgspec.Meta(tz=True)]
 
 PROBES = "probes"
-GPU_MEASUREMENTS = {"gpu.load": "share", "gpu.power_w": "W", "gpu.tokens_per_joule": "tokens/J"}
 
 # Why a probe has no value. These, or an HTTP status, are all that is saved: a server's own words could be private.
 NO_ANSWER = "no answer"

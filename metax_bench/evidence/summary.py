@@ -25,6 +25,7 @@ CALL_METRICS = {
     "cache_read_tokens": "tokens",
 }
 COST_MEASUREMENTS = ("cost.total", "cost.per_call")
+GPU_MEASUREMENTS = {"gpu.load": "share", "gpu.power_w": "W", "gpu.tokens_per_joule": "tokens/J"}
 
 Reproducibility = Literal["deterministic", "environmental", "judge-based"]
 Status = Literal["completed", "partial", "failed"]

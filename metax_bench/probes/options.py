@@ -5,8 +5,8 @@ import ipaddress
 from typing import TYPE_CHECKING
 
 from metax_bench.errors import SettingsError
-from metax_bench.evidence.probes import GPU_MEASUREMENTS
 from metax_bench.evidence.record import GITEE_HOST
+from metax_bench.evidence.summary import GPU_MEASUREMENTS
 from metax_bench.options import Options, option
 
 if TYPE_CHECKING:

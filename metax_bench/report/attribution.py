@@ -1,7 +1,6 @@
 """The part of a report that says who answered, and how that is known."""
 
-from metax_bench.evidence.probes import GPU_MEASUREMENTS
-from metax_bench.evidence.summary import Summary
+from metax_bench.evidence.summary import GPU_MEASUREMENTS, Summary
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import value_text
 
