@@ -1,5 +1,7 @@
 """The `metax-bench` command. Each command's module is imported only when that command runs."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -56,4 +58,7 @@ def dispatch(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job that is stopped still gets its partial report
+    # Collecting garbage among the libraries' objects, as they load and again at exit, would add a fifth to a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     sys.exit(dispatch(sys.argv[1:]))
