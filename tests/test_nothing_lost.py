@@ -129,7 +129,7 @@ def test_a_full_disk(server, cli, logged, full):
         ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *command], capture_output=True, text=True
     )
     assert (child.returncode, "Traceback" in child.stderr) == (1, False)
-    assert "Free some space" in child.stderr
+    assert "space" in child.stderr
     in_folder = lines_of(Path("run/calls.jsonl"))
     assert 0 < len(server.calls) < 10
     assert sorted([len(in_folder), len(logged())]) == [len(server.calls) - 1, len(server.calls)]

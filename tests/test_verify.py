@@ -386,6 +386,12 @@ def test_scoring_again_names_the_parent_and_refuses_changed_evidence(folder, cli
     assert not (folder.path.parent / "laundered").exists()
 
 
+def test_a_figure_cell_that_is_run_again_cannot_change_a_sealed_folder(folder):
+    with pytest.raises(mb.SettingsError, match=r"mb\.reopen"):
+        folder.figure_file("latency")
+    assert mb.reopen(folder.path).figure_file("latency").name == "latency.png"
+
+
 def test_code_is_run_only_when_asked(folder, monkeypatch, cli):
     asked = []
     monkeypatch.setattr(Quiz, "run_again", lambda run: asked.append(run) or ["Item 1 now fails."], raising=False)

@@ -154,7 +154,10 @@ class RunFolder:
 
     def check_open(self) -> None:
         if self.sealed:
-            raise SettingsError(f"{self} is finished and sealed, so it never changes. Use a new folder.")
+            raise SettingsError(
+                f"{self} is finished and sealed, so it never changes. "
+                "Use a new folder; in a notebook, run = mb.reopen(run.path) gives one."
+            )
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -174,9 +177,11 @@ class RunFolder:
             lock.release()
 
     def figure_names(self) -> list[str]:
-        return [path.stem for path in self.files().values() if path == self.figure_file(path.stem)]
+        return [path.stem for path in self.files().values() if path == self.figures_dir / f"{path.stem}.png"]
 
     def figure_file(self, name: str) -> Path:
+        """Where to draw a figure, which only an open folder allows."""
+        self.check_open()
         return self.figures_dir / f"{name}.png"
 
     def observe(self, name: str, value: object) -> None:
