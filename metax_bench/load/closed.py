@@ -1,5 +1,6 @@
 """A closed loop: so many calls in flight, each followed at once by the next."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -25,8 +26,8 @@ async def keep_full(
         await job.client.engine.turn()  # turns go in order, so the first wave is built by now
         opening = tasks.create_task(places.open(await ready(), ramp_s))
         second_wave = [tasks.create_task(user()) for _ in range(places.width)]
-        for task in (*first_wave, *second_wave):
-            await task
+        if first_wave:  # `await task` would cancel that task alone, and its place would let one more call go
+            await asyncio.wait([*first_wave, *second_wave])
         opening.cancel()  # a run that stops need not sit out its ramp
 
 

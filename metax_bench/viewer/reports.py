@@ -71,4 +71,4 @@ def report_of(run: Run, say: Language) -> Document:
 
 
 def figure_of(run: Run, name: str, say: Language) -> bytes:
-    return _in_language(run, say).figures.get(name) or run.folder.figure_file(name).read_bytes()
+    return _in_language(run, say).figures.get(name) or (run.folder.figures_dir / f"{name}.png").read_bytes()
