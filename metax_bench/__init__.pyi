@@ -1,34 +1,35 @@
-from .analysis.capacity import capacity_measurements as capacity_measurements, load_curve as load_curve
-from .analysis.capacity_checks import capacity_doubts as capacity_doubts
+from .analysis.capacity.checks import capacity_doubts as capacity_doubts
+from .analysis.capacity.evaluator import capacity_measurements as capacity_measurements, load_curve as load_curve
+from .analysis.capacity.levels import measured_levels as measured_levels
 from .analysis.checks import doubts as doubts
-from .analysis.clis import (
+from .analysis.clis.checks import race_doubts as race_doubts
+from .analysis.clis.evaluator import (
     case_items as case_items,
     per_trial as per_trial,
     repeated_accuracy as repeated_accuracy,
     serial_totals as serial_totals,
 )
-from .analysis.comparison import (
+from .analysis.clis.result import result_json as result_json
+from .analysis.clis.trials import request_table as request_table, trial_table as trial_table
+from .analysis.comparison.contrasts import paired_scores as paired_scores, quantile_contrast as quantile_contrast
+from .analysis.comparison.verdicts import (
     comparison_of as comparison_of,
     difference_table as difference_table,
     differences as differences,
     differing_settings as differing_settings,
 )
-from .analysis.contrasts import paired_scores as paired_scores, quantile_contrast as quantile_contrast
 from .analysis.evaluation import Evaluation as Evaluation, Evidence as Evidence
-from .analysis.grading import grade as grade
-from .analysis.item_metrics import Judged as Judged, Score as Score
-from .analysis.levels import measured_levels as measured_levels
 from .analysis.metrics import measured as measured, with_metrics as with_metrics
-from .analysis.quality import (
+from .analysis.quality.checks import quality_doubts as quality_doubts
+from .analysis.quality.evaluator import (
     accuracy as accuracy,
     macro_accuracy as macro_accuracy,
     outcome_counts as outcome_counts,
     score_table as score_table,
     timings as timings,
 )
-from .analysis.quality_checks import quality_doubts as quality_doubts
-from .analysis.race_checks import race_doubts as race_doubts
-from .analysis.race_result import result_json as result_json
+from .analysis.quality.grading import grade as grade
+from .analysis.quality.item_metrics import Judged as Judged, Score as Score
 from .analysis.statistics import (
     distribution as distribution,
     proportion as proportion,
@@ -39,7 +40,6 @@ from .analysis.statistics import (
 from .analysis.summary import summarise as summarise, summary_table as summary_table
 from .analysis.tables import read_log as read_log
 from .analysis.thresholds import assert_thresholds as assert_thresholds
-from .analysis.trials import request_table as request_table, trial_table as trial_table
 from .client.chat import MetaXClient as MetaXClient
 from .client.request import Request as Request
 from .client.result import CallError as CallError, ChatResult as ChatResult
@@ -67,9 +67,10 @@ from .report.capacity_plots import (
     plot_latency_against_load as plot_latency_against_load,
     plot_load_timeline as plot_load_timeline,
 )
+from .report.clis_plots import plot_boundary as plot_boundary, plot_tokens as plot_tokens
 from .report.comparison import comparison_document as comparison_document
+from .report.comparison_plots import plot_differences as plot_differences
 from .report.files import opening_markdown as opening_markdown
-from .report.forest import plot_differences as plot_differences
 from .report.layout import Layout as Layout
 from .report.markdown import to_markdown as to_markdown
 from .report.plots import plot_distribution as plot_distribution, plot_timeline as plot_timeline
@@ -79,7 +80,6 @@ from .report.quality_plots import (
     plot_groups as plot_groups,
     plot_outcomes as plot_outcomes,
 )
-from .report.race_plots import plot_boundary as plot_boundary, plot_tokens as plot_tokens
 from .run import (
     Run as Run,
     analyse as analyse,

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from metax_bench import run
-from metax_bench.analysis.comparison import Comparison, comparison_of, differences, differing_settings
+from metax_bench.analysis.comparison.pairing import Item, Side
+from metax_bench.analysis.comparison.verdicts import Comparison, comparison_of, differences, differing_settings
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.analysis.pairing import Item, Side
 from metax_bench.analysis.summary import summarise
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import RunFolder, read_lines

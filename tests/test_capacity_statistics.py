@@ -11,10 +11,10 @@ from hypothesis import given, strategies as st
 from scipy import stats
 
 from metax_bench import Block, Capacity, Evidence, Record, SettingsError, evaluate
-from metax_bench.analysis.capacity import knee
-from metax_bench.analysis.search import highest_met, ladder, next_load
-from metax_bench.analysis.service_limits import parse_limits
-from metax_bench.analysis.windows import Window
+from metax_bench.analysis.capacity.evaluator import knee
+from metax_bench.analysis.capacity.search import highest_met, ladder, next_load
+from metax_bench.analysis.capacity.service_limits import parse_limits
+from metax_bench.analysis.capacity.windows import Window
 from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.levels import Clock, Take, save_takes

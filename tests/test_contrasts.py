@@ -5,7 +5,13 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy import signal, special
 
-from metax_bench.analysis.contrasts import paired_scores, paired_times, quantile_contrast, rate_contrast, share_contrast
+from metax_bench.analysis.comparison.contrasts import (
+    paired_scores,
+    paired_times,
+    quantile_contrast,
+    rate_contrast,
+    share_contrast,
+)
 
 TRIALS = 400
 # Each turns a standard normal draw into a latency and keeps the order, so its true quantiles are known.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 import pandas as pd
 
-from metax_bench.analysis.attribution import attribution, findings, gpu_measurements, probe_flags
+from metax_bench.analysis.attribution.findings import attribution, findings, gpu_measurements, probe_flags
 from metax_bench.analysis.cost import costs
 from metax_bench.analysis.evaluation import Evaluation, Evidence
 from metax_bench.analysis.thresholds import gates

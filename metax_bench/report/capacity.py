@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metax_bench.analysis.service_limits import parse_limits
+from metax_bench.analysis.capacity.service_limits import parse_limits
 from metax_bench.evidence.levels import axis_and_load
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement, Summary
@@ -235,8 +235,8 @@ class CapacityLayout(Layout):
         }
 
     def draw(self, evidence: "Evidence", figures: Path) -> None:
-        from metax_bench.analysis.capacity import load_curve
-        from metax_bench.analysis.levels import measured_levels
+        from metax_bench.analysis.capacity.evaluator import load_curve
+        from metax_bench.analysis.capacity.levels import measured_levels
         from metax_bench.report import capacity_plots as plots
         from metax_bench.report.canvas import canvas
 

@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
-from metax_bench.analysis.capacity import knee
-from metax_bench.analysis.levels import MeasuredLevel
-from metax_bench.analysis.service_limits import JUDGED, parse_limits
-from metax_bench.analysis.windows import Window
+from metax_bench.analysis.capacity.evaluator import knee
+from metax_bench.analysis.capacity.levels import MeasuredLevel
+from metax_bench.analysis.capacity.service_limits import JUDGED, parse_limits
+from metax_bench.analysis.capacity.windows import Window
 from metax_bench.language import Language
 from metax_bench.report.canvas import ALARM, FAINT, INK, colour, short
 from metax_bench.report.capacity import load_name

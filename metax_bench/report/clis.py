@@ -211,9 +211,9 @@ class ClisLayout(Layout):
         }
 
     def draw(self, evidence: "Evidence", figures: Path) -> None:
-        from metax_bench.analysis.trials import request_table, trial_table
+        from metax_bench.analysis.clis.trials import request_table, trial_table
         from metax_bench.report.canvas import canvas
-        from metax_bench.report.race_plots import plot_boundary, plot_tokens
+        from metax_bench.report.clis_plots import plot_boundary, plot_tokens
 
         trials, height = trial_table(evidence), 1.7 + 0.6 * len(self._lanes())
         with canvas(figures / "boundaries.png", self.summary, columns=2, height=height, share_y=False) as sheet:

@@ -3,8 +3,8 @@
 import itertools
 import json
 
-from metax_bench.analysis.comparison import Comparison, Difference
-from metax_bench.analysis.contrasts import FEWEST
+from metax_bench.analysis.comparison.contrasts import FEWEST
+from metax_bench.analysis.comparison.verdicts import Comparison, Difference
 from metax_bench.language import Language
 from metax_bench.report.compose import finish
 from metax_bench.report.document import Bullets, Document, Notice, Paragraph, Part, Section, Table

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from metax_bench.analysis.capacity_names import measurement_names
-from metax_bench.analysis.search import ladder, next_load
-from metax_bench.analysis.service_limits import calls_needed, parse_limits
+from metax_bench.analysis.capacity.names import measurement_names
+from metax_bench.analysis.capacity.search import ladder, next_load
+from metax_bench.analysis.capacity.service_limits import calls_needed, parse_limits
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256
 from metax_bench.evidence.levels import Take, group_name, read_takes, save_takes
@@ -165,8 +165,8 @@ class Capacity(CapacitySettings, Suite):
         if not self.search:
             finished = {take.group for take in takes if take.model == model and take.finished}
             return next((load for load in self._loads() if group_name(self.axis, load) not in finished), None)
+        from metax_bench.analysis.capacity.levels import measured_levels, verdicts
         from metax_bench.analysis.evaluation import Evidence
-        from metax_bench.analysis.levels import measured_levels, verdicts
 
         return next_load(self._loads(), verdicts(measured_levels(Evidence.load(job.folder)), model))
 

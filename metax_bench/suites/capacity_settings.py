@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Literal, get_args, get_origin, get_type_hints
 
-from metax_bench.analysis.service_limits import parse_limits
+from metax_bench.analysis.capacity.service_limits import parse_limits
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.levels import Axis
 from metax_bench.options import Options, flag, option

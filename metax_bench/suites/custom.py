@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metax_bench import plugins
-from metax_bench.analysis.answers import without_reasoning
-from metax_bench.analysis.item_metrics import Judged, apply
+from metax_bench.analysis.quality.answers import without_reasoning
+from metax_bench.analysis.quality.item_metrics import Judged, apply
 from metax_bench.client.request import Message, Request
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.cases import JUDGE_PHASE

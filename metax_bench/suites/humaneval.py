@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from metax_bench import standins
-from metax_bench.analysis.answers import without_reasoning
+from metax_bench.analysis.quality.answers import without_reasoning
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.cases import EXECUTE_PHASE, SAMPLE_MARK, Case, Origin, read_cases
 from metax_bench.evidence.encoding import json_sha256, sha256, timestamp

@@ -1,10 +1,10 @@
 """How far the evidence shows who answered. docs/attribution.md gives the rule behind each row."""
 
+from metax_bench.analysis.attribution.gitee import gitee_findings
+from metax_bench.analysis.attribution.gpu import gpu_measurements as gpu_measurements
+from metax_bench.analysis.attribution.self_hosted import probe_flags as probe_flags, self_hosted_findings
+from metax_bench.analysis.attribution.sittings import CALLS_FILE, Claim
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.analysis.gitee import gitee_findings
-from metax_bench.analysis.gpu import gpu_measurements as gpu_measurements
-from metax_bench.analysis.self_hosted import probe_flags as probe_flags, self_hosted_findings
-from metax_bench.analysis.sittings import CALLS_FILE, Claim
 from metax_bench.evidence.record import Attribution
 from metax_bench.evidence.summary import Finding
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from metax_bench.analysis.checks import LENGTH_RATIO_BETWEEN_MODELS
-from metax_bench.analysis.pairing import Side, lines_of, model_pairs
+from metax_bench.analysis.comparison.pairing import Side, lines_of, model_pairs
 from metax_bench.evidence.summary import Flag
 from metax_bench.language import Language
 

@@ -8,7 +8,10 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from metax_bench.analysis.contrasts import (
+from metax_bench.analysis.capacity.levels import MeasuredLevel, measured_levels
+from metax_bench.analysis.capacity.windows import Window
+from metax_bench.analysis.clis.trials import trial_table
+from metax_bench.analysis.comparison.contrasts import (
     FEWEST,
     Contrast,
     paired_scores,
@@ -18,10 +21,7 @@ from metax_bench.analysis.contrasts import (
     share_contrast,
 )
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.analysis.levels import MeasuredLevel, measured_levels
 from metax_bench.analysis.metrics import measured
-from metax_bench.analysis.trials import trial_table
-from metax_bench.analysis.windows import Window
 from metax_bench.evidence.summary import Summary
 
 TIMES = ("ttft_ms", "first_answer_ms", "tpot_ms", "total_ms")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from metax_bench.analysis.checks import buffered, client_lag, doubts, missing_usage, other_model
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.analysis.grading import Line
 from metax_bench.analysis.metrics import measured
+from metax_bench.analysis.quality.grading import Line
 from metax_bench.evidence.summary import Flag
 
 

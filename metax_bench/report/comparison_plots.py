@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from metax_bench.analysis.comparison import Difference
+from metax_bench.analysis.comparison.verdicts import Difference
 from metax_bench.language import Language
 from metax_bench.report.canvas import FAINT, INK, colour, short
 from metax_bench.report.comparison import change_text, difference_name

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import pandas as pd
 from msgspec.structs import astuple
 
+from metax_bench.analysis.attribution.gpu import FEWEST_READINGS, Spell, enough, spells
+from metax_bench.analysis.attribution.sittings import PROBES_FILE, Claim, Watched, failure, uncovered, watched
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.analysis.gpu import FEWEST_READINGS, Spell, enough, spells
-from metax_bench.analysis.sittings import PROBES_FILE, Claim, Watched, failure, uncovered, watched
 from metax_bench.evidence.probes import readings_file
 from metax_bench.evidence.summary import Finding, Flag
 

@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from metax_bench.analysis.capacity.service_limits import JUDGED, ServiceLimit, parse_limits
+from metax_bench.analysis.capacity.windows import Window, backlog_grew, closed_window, open_window, whole_window
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
-from metax_bench.analysis.service_limits import JUDGED, ServiceLimit, parse_limits
-from metax_bench.analysis.windows import Window, backlog_grew, closed_window, open_window, whole_window
 from metax_bench.evidence.folder import whole_lines
 from metax_bench.evidence.levels import Take, axis_and_load, last_takes, read_takes
 from metax_bench.evidence.record import Record

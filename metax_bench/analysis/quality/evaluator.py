@@ -3,9 +3,9 @@
 import pandas as pd
 
 from metax_bench.analysis.evaluation import Evaluation, Evidence
-from metax_bench.analysis.grading import Line, grade
 from metax_bench.analysis.metrics import measured
-from metax_bench.analysis.quality_checks import quality_doubts, status_counts
+from metax_bench.analysis.quality.checks import quality_doubts, status_counts
+from metax_bench.analysis.quality.grading import Line, grade
 from metax_bench.analysis.statistics import distribution, proportion_interval, tidy
 from metax_bench.evidence.cases import JUDGE_PHASE, STATUSES, TIMED
 from metax_bench.evidence.plan import Plan

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from metax_bench.analysis.answers import narrow, read_number, whole_number
+from metax_bench.analysis.quality.answers import narrow, read_number, whole_number
 
 
 class Score(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from metax_bench import plugins
-from metax_bench.analysis.answers import read_letter, without_reasoning
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.analysis.item_metrics import Judged, Score, apply, number
+from metax_bench.analysis.quality.answers import read_letter, without_reasoning
+from metax_bench.analysis.quality.item_metrics import Judged, Score, apply, number
 from metax_bench.errors import EvidenceError
 from metax_bench.evidence.cases import JUDGE_PHASE, SAMPLE_MARK, Case, read_cases
 

@@ -5,10 +5,18 @@ from urllib.parse import urlsplit
 
 import pandas as pd
 
+from metax_bench.analysis.attribution.sittings import (
+    CALLS_FILE,
+    PROBES_FILE,
+    Claim,
+    Watched,
+    failure,
+    uncovered,
+    watched,
+)
 from metax_bench.analysis.cost import call_costs
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
-from metax_bench.analysis.sittings import CALLS_FILE, PROBES_FILE, Claim, Watched, failure, uncovered, watched
 from metax_bench.evidence.probes import read_sittings
 from metax_bench.evidence.record import GITEE_HOST
 from metax_bench.evidence.summary import Finding

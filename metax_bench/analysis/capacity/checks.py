@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from metax_bench.analysis import checks
+from metax_bench.analysis.capacity.levels import MeasuredLevel, meet, verdicts, within
+from metax_bench.analysis.capacity.search import highest_met, lowest_missed
+from metax_bench.analysis.capacity.service_limits import calls_needed
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.analysis.levels import MeasuredLevel, meet, verdicts, within
 from metax_bench.analysis.metrics import measured
-from metax_bench.analysis.search import highest_met, lowest_missed
-from metax_bench.analysis.service_limits import calls_needed
 from metax_bench.analysis.statistics import proportion_interval
 from metax_bench.evidence.summary import Flag
 from metax_bench.language import Language

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from metax_bench.analysis.service_limits import ServiceLimit
+from metax_bench.analysis.capacity.service_limits import ServiceLimit
 
 LOAD_UNITS = {"concurrency": "users", "rate": "arrivals/s", "speed": "× trace"}
 PARTS = {"p50": 0.5, "p95": 0.95, "p99": 0.99, "max": 1.0}

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metax_bench.analysis.checks import client_lag, doubts, other_model
-from metax_bench.analysis.race_result import zero_cache_read
-from metax_bench.analysis.trials import COUNTS
+from metax_bench.analysis.clis.result import zero_cache_read
+from metax_bench.analysis.clis.trials import COUNTS
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Flag
 from metax_bench.evidence.trial import API, PACKAGES, lane_name

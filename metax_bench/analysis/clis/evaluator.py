@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from metax_bench.analysis.clis.checks import race_doubts
+from metax_bench.analysis.clis.result import result_json
+from metax_bench.analysis.clis.trials import request_table, trial_table
 from metax_bench.analysis.evaluation import Evaluation, Evidence
-from metax_bench.analysis.race_checks import race_doubts
-from metax_bench.analysis.race_result import result_json
 from metax_bench.analysis.statistics import distribution, proportion, proportion_interval, tidy
-from metax_bench.analysis.trials import request_table, trial_table
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement
 from metax_bench.evidence.trial import API, DISTRIBUTIONS, TOKEN_CLASSES

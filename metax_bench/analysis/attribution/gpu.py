@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from metax_bench.analysis.attribution.sittings import Watched, watched
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
-from metax_bench.analysis.sittings import Watched, watched
 from metax_bench.analysis.statistics import tidy
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.probes import Gpus, Reading, readings_file

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import msgspec
 import pandas as pd
 
-from metax_bench.analysis.contrasts import FEWEST, Scale
-from metax_bench.analysis.fairness import pair_doubts, run_doubts
-from metax_bench.analysis.pairing import SINGLE_FIGURES, Figure, Side, figures
+from metax_bench.analysis.comparison.contrasts import FEWEST, Scale
+from metax_bench.analysis.comparison.fairness import pair_doubts, run_doubts
+from metax_bench.analysis.comparison.pairing import SINGLE_FIGURES, Figure, Side, figures
 from metax_bench.evidence.record import Attribution
 from metax_bench.evidence.summary import Flag, Status
 from metax_bench.language import Language

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from metax_bench.analysis.capacity_checks import capacity_doubts
-from metax_bench.analysis.capacity_names import DISTRIBUTIONS, LOAD_UNITS, OF_A_LEVEL, PARTS
+from metax_bench.analysis.capacity.checks import capacity_doubts
+from metax_bench.analysis.capacity.levels import MeasuredLevel, measured_levels, verdicts, within
+from metax_bench.analysis.capacity.names import DISTRIBUTIONS, LOAD_UNITS, OF_A_LEVEL, PARTS
+from metax_bench.analysis.capacity.search import highest_met
 from metax_bench.analysis.evaluation import Evaluation, Evidence
-from metax_bench.analysis.levels import MeasuredLevel, measured_levels, verdicts, within
-from metax_bench.analysis.search import highest_met
 from metax_bench.analysis.statistics import proportion, quantile, tidy
 from metax_bench.evidence.levels import axis_and_load
 from metax_bench.evidence.summary import Measurement

@@ -1,0 +1,1 @@
+"""From what the probes saved to what is established of who answered."""

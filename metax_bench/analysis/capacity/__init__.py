@@ -1,0 +1,1 @@
+"""From the calls of a capacity run to its throughput, limits and knee."""

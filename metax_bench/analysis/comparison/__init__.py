@@ -1,0 +1,1 @@
+"""Whether runs can be compared, and which of their differences are more than noise."""

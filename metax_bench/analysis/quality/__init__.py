@@ -1,0 +1,1 @@
+"""From saved replies to answers, verdicts and accuracy."""
