@@ -7,10 +7,14 @@ import time
 from pathlib import Path
 from urllib.parse import unquote
 
+import pandas as pd
 import pytest
 from mock_server import DONE, Response, delta, event, said, usage
 
 import metax_bench as mb
+from metax_bench.analysis.checks import thin_load
+
+BUSY_MACHINE = {"client_lag", "thin_load"}
 
 
 def summary_of(url, suite, *models):
@@ -89,7 +93,7 @@ def test_the_server_sees_150_calls_at_once_and_never_more(server):
 
 
 def test_a_good_run_raises_no_doubt(server):
-    assert flags(summary_of(server.url, mb.Latency(runs=59))).keys() <= {"client_lag"}  # the machine may be busy
+    assert flags(summary_of(server.url, mb.Latency(runs=59))).keys() <= BUSY_MACHINE
 
 
 DOUBTS = {
@@ -108,13 +112,20 @@ def test_each_doubt_is_raised_with_its_figure(server, code):
     reply, figure = DOUBTS[code]
     server.reply = lambda _: reply(len(server.calls))
     found = flags(summary_of(server.url, mb.Latency(runs=6)))
-    assert figure in found[code] and found.keys() <= {code, "few_samples", "client_lag"}
+    assert figure in found[code] and found.keys() <= {code, "few_samples", *BUSY_MACHINE}
 
 
 def test_a_stalled_client_is_flagged(server):
     with mb.MetaXClient(server.url) as bystander:
         server.reply = lambda _: bystander.engine.loop.call_soon_threadsafe(time.sleep, 0.2) and [0.3, *said()]
         assert "The client fell behind" in flags(summary_of(server.url, mb.Latency(runs=1)))["client_lag"]
+
+
+def test_a_concurrency_that_the_client_cannot_hold_is_flagged():
+    calls = pd.DataFrame({"queue_ms": [40.0, 50.0, 60.0], "total_ms": 30.0})
+    (flag,) = mb.doubts(calls, mb.Language.EN, [thin_load])
+    assert "50 ms to follow one call of 30 ms" in flag.message
+    assert not mb.doubts(calls.assign(total_ms=1500.0), mb.Language.EN, [thin_load])
 
 
 def test_failed_calls_are_in_the_success_rate_and_in_no_time(server):

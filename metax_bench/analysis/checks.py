@@ -14,7 +14,8 @@ Check = Callable[[pd.DataFrame, Language], Iterator[Flag]]
 CACHED_SHARE = 0.2  # a chat template's opening is always cached; more than this is the prompt itself
 LENGTH_RATIO_BETWEEN_MODELS = 1.1
 LENGTH_RATIO_WITHIN_MODEL = 1.5
-STALL_MS, USUAL_LAG_MS = 100, 10
+STALL_MS, USUAL_LAG_MS = 100, 20
+IDLE_SHARE, IDLE_MS = 0.1, 5
 
 
 def _affected(calls: pd.DataFrame, which: "pd.Series[bool]") -> Iterator[tuple[str, pd.DataFrame, int]]:
@@ -122,9 +123,23 @@ def client_lag(calls: pd.DataFrame, say: Language) -> Iterator[Flag]:
             "client_lag",
             say(
                 f"The client fell behind, by {number(usual)} ms in a typical call and {number(worst)} ms at worst, "
-                "and times may be too long by that much. Use a quiet machine, or fewer calls at once.",
-                f"客户端出现滞后，典型调用为 {number(usual)} ms，最严重为 {number(worst)} ms，测得的时间可能偏长这么多。"
+                "and times may be too long by up to that much. Use a quiet machine, or fewer calls at once.",
+                f"客户端出现滞后，典型调用为 {number(usual)} ms，最严重为 {number(worst)} ms，测得的时间最多可能偏长这么多。"
                 "请使用空闲的机器，或降低并发。",
+            ),
+        )
+
+
+def thin_load(calls: pd.DataFrame, say: Language) -> Iterator[Flag]:
+    idle, busy = float(calls.queue_ms.median()), float(calls.total_ms.median())
+    if idle > IDLE_MS and idle > IDLE_SHARE * busy:
+        yield Flag(
+            "thin_load",
+            say(
+                f"The client took {number(idle)} ms to follow one call of {number(busy)} ms with the next, so the "
+                "server met fewer calls at once than were asked for. Use run capacity with --workers.",
+                f"每次调用耗时 {number(busy)} ms，而客户端要 {number(idle)} ms 才能发出下一次，"
+                "服务器承受的并发低于设定值。请使用 run capacity 并加上 --workers。",
             ),
         )
 
@@ -144,7 +159,17 @@ def other_model(calls: pd.DataFrame, say: Language) -> Iterator[Flag]:
         )
 
 
-TIMING_CHECKS = (failures, other_model, buffered, client_lag, cache_hits, missing_usage, unequal_lengths, few_samples)
+TIMING_CHECKS = (
+    failures,
+    other_model,
+    buffered,
+    client_lag,
+    thin_load,
+    cache_hits,
+    missing_usage,
+    unequal_lengths,
+    few_samples,
+)
 
 
 def doubts(calls: pd.DataFrame, say: Language, checks: Iterable[Check] = TIMING_CHECKS) -> list[Flag]:

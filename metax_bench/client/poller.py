@@ -59,6 +59,7 @@ if sys.platform == "linux":
         """
 
         BATCH = 64
+        CROWD, NAP_S = 128, 0.001  # with this many sockets, waking for each chunk would cost more than reading it
 
         def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
             super().__init__(loop)
@@ -67,7 +68,7 @@ if sys.platform == "linux":
             self._queues: dict[int, select.epoll] = {}
             self._wall_offset = time.time() - now()
             loop.add_reader(self._urgent, self._drain, self._urgent, -1)
-            loop.add_reader(self._ordinary, self._drain, self._ordinary, self.BATCH)
+            loop.add_reader(self._ordinary, self._drain_ordinary)
 
         def watch(self, receiver: Receiver) -> None:
             receiver.socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
@@ -87,13 +88,20 @@ if sys.platform == "linux":
                 self._queues[fd] = queue
                 queue.register(fd, select.EPOLLIN)
 
-        def _drain(self, queue: select.epoll, most: int) -> None:
+        def _drain_ordinary(self) -> None:
+            if self._drain(self._ordinary, self.BATCH) < self.BATCH and len(self._receivers) >= self.CROWD:
+                self._loop.remove_reader(self._ordinary)
+                self._loop.call_later(self.NAP_S, self._loop.add_reader, self._ordinary, self._drain_ordinary)
+
+        def _drain(self, queue: select.epoll, most: int) -> int:
             # The kernel stamps by the wall clock, which can be set. Follow it, unless we were interrupted just now.
             before, wall, after = now(), time.time(), now()
             if after - before < 20e-6:
                 self._wall_offset = wall - before
-            for fd, _ in queue.poll(0, most):
+            ready = queue.poll(0, most)
+            for fd, _ in ready:
                 self.read(self._receivers[fd])
+            return len(ready)
 
         def read(self, receiver: Receiver) -> None:
             try:
