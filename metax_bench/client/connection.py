@@ -49,7 +49,7 @@ class Connection:
 
     def _write(self) -> None:
         try:
-            self._unsent = self._unsent[self.socket.send(self._unsent) :]
+            self._unsent = self._unsent[self.socket.send(self._unsent) :] or memoryview(b"")  # frees the request
         except BlockingIOError:
             pass
         except OSError:

@@ -38,6 +38,9 @@ class Poller:
     def prefer(self, receiver: Receiver, urgent: bool) -> None:
         """Say whether a socket should be read ahead of the others, where that is possible."""
 
+    def catch_up(self) -> None:
+        """Read the urgent sockets if they have waited, from amid work that keeps the loop from turning."""
+
     def read(self, receiver: Receiver) -> None:
         try:
             data = receiver.socket.recv(READ_SIZE)
@@ -66,7 +69,7 @@ if sys.platform == "linux":
             self._receivers: dict[int, Receiver] = {}
             self._urgent, self._ordinary = select.epoll(), select.epoll()
             self._queues: dict[int, select.epoll] = {}
-            self._wall_offset = time.time() - now()
+            self._wall_offset, self._drained = time.time() - now(), now()
             loop.add_reader(self._urgent, self._drain, self._urgent, -1)
             loop.add_reader(self._ordinary, self._drain_ordinary)
 
@@ -88,6 +91,10 @@ if sys.platform == "linux":
                 self._queues[fd] = queue
                 queue.register(fd, select.EPOLLIN)
 
+        def catch_up(self) -> None:
+            if now() - self._drained > self.NAP_S:
+                self._drain(self._urgent, -1)
+
         def _drain_ordinary(self) -> None:
             if self._drain(self._ordinary, self.BATCH) < self.BATCH and len(self._receivers) >= self.CROWD:
                 self._loop.remove_reader(self._ordinary)
@@ -101,6 +108,7 @@ if sys.platform == "linux":
             ready = queue.poll(0, most)
             for fd, _ in ready:
                 self.read(self._receivers[fd])
+            self._drained = now()
             return len(ready)
 
         def read(self, receiver: Receiver) -> None:

@@ -38,6 +38,7 @@ class Pool:
     async def carry(self, head: bytes, exchange: Exchange) -> None:
         """Send a request when its gate opens and wait for the reply. What went wrong is left on the exchange."""
         exchange.due = await exchange.gate.wait()
+        self._engine.poller.catch_up()  # a wave of long requests takes longer to write than a first token to come
         exchange.queue_s = max(0.0, now() - exchange.due)
         connection = self._reusable()
         began = self._stalls.begin()
