@@ -98,7 +98,9 @@ def llama(no_real_service):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     server = types.SimpleNamespace(url=f"http://127.0.0.1:{port}/v1", key="llama-key-0123456789")
-    flags = f"--alias smollm2 --host 127.0.0.1 --port {port} -c 16384 -np 2 -t 1 --metrics --no-webui --offline"
+    flags = (
+        f"--alias smollm2 --host 127.0.0.1 --port {port} -c 16384 -np 2 -t 1 --temp 0 --metrics --no-webui --offline"
+    )
     files = ["-m", model, "--chat-template-file", ROOT / "tests/chatml.jinja"]
     with subprocess.Popen(
         [program, *flags.split(), *files, "--api-key", server.key], stderr=subprocess.DEVNULL

@@ -37,7 +37,11 @@ def plot_distribution(axes: Axes, calls: pd.DataFrame, metric: str, models: list
         axes.annotate(number(median), (median, row + 0.08), (0, -6), textcoords="offset points", ha="center", va="top")
     axes.set_title(metric_name(metric, say))
     axes.set_yticks(range(len(models)), [short(model) for model in models])
-    axes.set(ylim=(len(models) - 0.45, -0.5), xlim=(0, 1.15 * longest or 1))
+    axes.set_ylim(len(models) - 0.55, -0.45)
+    if len(models) > 1 or not longest:  # from 0, differences between models look as large as they are
+        axes.set_xlim(0, 1.15 * longest or 1)
+    else:
+        axes.margins(x=0.12)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.tick_params(axis="y", length=0)
     axes.grid(visible=False, axis="y")
