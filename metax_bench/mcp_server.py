@@ -15,7 +15,7 @@ import msgspec
 from platformdirs import user_data_path
 
 from metax_bench import __version__, settings
-from metax_bench.cli import guarded
+from metax_bench.cli import guarded, spare_collections
 from metax_bench.cli.parsing import invoke
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.text import printable
@@ -132,6 +132,7 @@ def serve() -> int:
 
 
 def main() -> None:
+    spare_collections()
     sys.exit(guarded(lambda: invoke(serve, "", sys.argv[1:], program="metax-bench-mcp"), "metax-bench-mcp"))
 
 

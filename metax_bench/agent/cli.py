@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from metax_bench.agent.options import CopilotOptions
-from metax_bench.cli import guarded
+from metax_bench.cli import guarded, spare_collections
 from metax_bench.cli.parsing import invoke, with_flags
 from metax_bench.errors import SettingsError
 
@@ -32,6 +32,7 @@ def dispatch(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    spare_collections()
     sys.exit(dispatch(sys.argv[1:]))
 
 

@@ -56,9 +56,13 @@ def dispatch(arguments: Sequence[str]) -> int:
     return guarded(lambda: _route(*arguments))
 
 
-def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job that is stopped still gets its partial report
-    # Collecting garbage among the libraries' objects, as they load and again at exit, would add a fifth to a short run.
+def spare_collections() -> None:
+    """For a process of our own. Collecting among the libraries, as they load and at exit, adds a fifth to a short run."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job that is stopped still gets its partial report
+    spare_collections()
     sys.exit(dispatch(sys.argv[1:]))
