@@ -10,11 +10,18 @@ from tqdm import tqdm
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None]]:
     """Yields a function of (done, total). A file or a pipe gets a line now and then, instead of a bar."""
-    live = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
+    in_jupyter = type(sys.stderr).__module__.startswith("ipykernel")
+    live = in_jupyter or sys.stderr.isatty()
     pace = 0.2 if live else 30
-    layout = "{l_bar}{bar}| {n:,}/{total:,} [{elapsed}<{remaining}]" + ("" if live else "\n")
     with tqdm(
-        total=1, desc="Measuring", delay=pace, mininterval=pace, miniters=0, leave=False, bar_format=layout
+        total=1,
+        desc="Measuring",
+        file=sys.stdout if in_jupyter else sys.stderr,  # Jupyter paints stderr as an error
+        leave=in_jupyter,
+        delay=pace,
+        mininterval=pace,
+        miniters=0,
+        bar_format="{l_bar}{bar}| {n:,}/{total:,} [{elapsed}<{remaining}]" + ("" if live else "\n"),
     ) as bar:
 
         def show(done: int, total: int) -> None:

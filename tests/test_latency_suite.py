@@ -57,6 +57,13 @@ def test_a_chinese_report(cli, sim_url):
     assert "样本太少" in Path("benchmark.md").read_text("utf-8")
 
 
+def test_chinese_arguments_survive_an_ascii_locale(cli, server):
+    server.offer("模型")
+    model, prompt = (text.encode().decode("ascii", "surrogateescape") for text in ("模型", "你好"))
+    assert cli("--target", server.url, "--model", model, "--prompt", prompt, "--runs", 1, "--cache", "warm").code == 0
+    assert server.calls[0].json["messages"][0]["content"] == "你好"
+
+
 def test_models_are_interleaved_after_their_warm_up(server):
     server.offer("a", "b", "c")
     summary = summary_of(server.url, mb.Latency(runs=3, warmup=1), "a", "b", "c")

@@ -144,7 +144,7 @@ def test_console_in_a_narrow_locale(encoding, shown):
         [sys.executable, "-c", program], env={**os.environ, "PYTHONIOENCODING": encoding}, capture_output=True
     )
     assert done.returncode == 0, done.stderr
-    assert shown + rb"\U0001f600\x1b[2J" in done.stdout
+    assert shown + rb"\U0001f600\x1b[2J" in done.stdout and b"1*" in done.stdout
 
 
 SUBJECT = types.SimpleNamespace(language=Language.ZH, attribution="simulated")

@@ -67,6 +67,13 @@ def with_flags(command: Callable[..., int], *kinds: type[Options], **defaults: o
     return command
 
 
+def _as_text(value: Any) -> Any:
+    """Under an ASCII locale, Python hands over an argument's UTF-8 as escaped bytes."""
+    if isinstance(value, tuple):
+        return tuple(map(_as_text, value))
+    return value.encode(errors="surrogateescape").decode(errors="surrogateescape") if type(value) is str else value
+
+
 def pick(kind: type[T], given: dict[str, Any]) -> T:
     """One dataclass's share of the flags."""
-    return kind(**{field.name: given[field.name] for field in dataclasses.fields(kind) if field.name in given})
+    return kind(**{f.name: _as_text(given[f.name]) for f in dataclasses.fields(kind) if f.name in given})

@@ -13,11 +13,14 @@ from metax_bench.text import one_line, printable, width
 
 UNWRAPPED = 10_000
 NARROWEST_LABEL = 10
+PLAIN_SIGNS = str.maketrans({"†": "*", "–": "-", "≤": "<=", "≥": ">=", "→": "->", "…": "...", "“": '"', "”": '"'})
 
 
 def _encodable(text: str) -> str:
     """What the locale lacks is spelt out before the columns are measured."""
     encoding = sys.stdout.encoding or "utf-8"
+    if not "†".encode(encoding, "ignore"):  # as in GBK and ASCII
+        text = text.translate(PLAIN_SIGNS)
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
