@@ -14,6 +14,11 @@ class Language(StrEnum):
         return chinese if self is Language.ZH else english
 
 
+def simulated_mark(say: Language, simulated: bool) -> str:
+    """What follows the name of anything that holds simulated numbers."""
+    return say(" (simulated)", "（模拟）") if simulated else ""
+
+
 def language_of(code: str) -> Language:
     if code not in tuple(Language):
         raise SettingsError(f"The language is {code!r}. Give {' or '.join(Language)}.")

@@ -17,7 +17,7 @@ from metax_bench.evidence.encoding import pretty_json, timestamp as now, write_f
 from metax_bench.evidence.folder import KILLED, Outcome, RunFolder
 from metax_bench.evidence.log import DailyLog, RunWriter
 from metax_bench.evidence.machine import implementation, machine
-from metax_bench.evidence.plan import Endpoint, Plan, Provenance
+from metax_bench.evidence.plan import Endpoint, Plan, Provenance, called_models
 from metax_bench.evidence.prices import common_currency, read_prices
 from metax_bench.evidence.reopen import reopen as reopen
 from metax_bench.evidence.seal import seal
@@ -68,7 +68,7 @@ def make_plan(
     probes.check_target(client.target if client else None)
     work = suite.resolve(chosen, client)
     allow_streams(work.streams)
-    called = list(dict.fromkeys(block.model for block in work.blocks if block.kind == "call"))
+    called = called_models(work.blocks)
     known = read_prices(client.target.service, prices) if client else {}
     if budget is not None:
         common_currency(known, called)
@@ -155,7 +155,7 @@ def measure(
     """Make the calls that the folder still lacks. This is the only paid step; an interrupt ends it early."""
     with folder.exclusive():
         if budget is not None:
-            common_currency(folder.plan.prices, [block.model for block in folder.plan.work if block.kind == "call"])
+            common_currency(folder.plan.prices, called_models(folder.plan.work))
         log = client.log if client else DailyLog(settings.log_dir())
         log.check()
         with contextlib.nullcontext(progress) if progress else progress_bar() as show, short_collections():

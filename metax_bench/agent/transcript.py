@@ -11,6 +11,7 @@ from metax_bench.client.result import SURELY_SECRET
 from metax_bench.client.targets import redact
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import write_file
+from metax_bench.language import simulated_mark
 from metax_bench.report.document import Notice, Table
 from metax_bench.report.markdown import escape, part_markdown
 from metax_bench.settings import report_dir, shown
@@ -66,7 +67,7 @@ def _turn(place: int, turn: Turn) -> list[str]:
         "Call,Made by,Model,Outcome,TTFT ms,Total ms,Tokens", "调用,发起者,模型,结果,TTFT ms,总耗时 ms,token 数"
     )
     simulated = any(call.attribution == "simulated" for call in turn.calls)
-    caption = say("Logged calls", "已记录的调用") + say(" (simulated)", "（模拟）") * simulated
+    caption = say("Logged calls", "已记录的调用") + simulated_mark(say, simulated)
     return [*blocks, escape(turn.notice), part_markdown(Table(caption, header.split(","), rows, 4)) if rows else ""]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from metax_bench.evidence.summary import Measurement, Reproducibility
+from metax_bench.evidence.summary import DISTRIBUTION_PARTS, Measurement, Reproducibility
 
 ALPHA = 0.05
 
@@ -73,8 +73,8 @@ def quantile(name: str, model: str, values: ArrayLike, q: float, unit: str, grou
 
 def distribution(name: str, model: str, values: ArrayLike, unit: str, group: str | None = None) -> list[Measurement]:
     """The median, P95 and range of the values that were observed."""
-    ordered, parts = observed(values), {"p50": 0.5, "p95": 0.95, "min": 0.0, "max": 1.0}
-    return [quantile(f"{name}.{part}", model, ordered, q, unit, group) for part, q in parts.items()]
+    ordered = observed(values)
+    return [quantile(f"{name}.{part}", model, ordered, q, unit, group) for part, q in DISTRIBUTION_PARTS.items()]
 
 
 def proportion(

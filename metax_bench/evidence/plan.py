@@ -32,6 +32,11 @@ class Block(msgspec.Struct, kw_only=True, omit_defaults=True):
         return self.items if self.items is not None else [str(index) for index in range(self.count)]
 
 
+def called_models(blocks: Sequence[Block]) -> list[str]:
+    """The models that get calls, a judge among them, each once."""
+    return list(dict.fromkeys(block.model for block in blocks if block.kind == "call"))
+
+
 class Limit(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     min: float | None = None
     max: float | None = None

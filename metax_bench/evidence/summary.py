@@ -24,6 +24,7 @@ CALL_METRICS = {
     "prompt_tokens": "tokens",
     "cache_read_tokens": "tokens",
 }
+DISTRIBUTION_PARTS = {"p50": 0.5, "p95": 0.95, "min": 0.0, "max": 1.0}  # a name's ending, and its quantile
 COST_MEASUREMENTS = ("cost.total", "cost.per_call")
 GPU_MEASUREMENTS = {"gpu.load": "share", "gpu.power_w": "W", "gpu.tokens_per_joule": "tokens/J"}
 

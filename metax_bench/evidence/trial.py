@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.summary import DISTRIBUTION_PARTS
 
 API = "api"  # the provider that is no CLI
 TRIAL_PHASE = "trial"
@@ -22,7 +23,7 @@ DISTRIBUTIONS = {
 MEASUREMENTS = [
     "clis.accuracy",
     "clis.success_rate",
-    *(f"clis.{name}.{part}" for name in DISTRIBUTIONS for part in ("p50", "p95", "min", "max")),
+    *(f"clis.{name}.{part}" for name in DISTRIBUTIONS for part in DISTRIBUTION_PARTS),
     "clis.requests",
     "clis.failed_requests",
     *(f"clis.tokens.{name}" for name in TOKEN_CLASSES),

@@ -63,7 +63,6 @@ class Caller:
         request: Request,
         gate: Callable[[], Gate] = Gate,
         reply: Callable[[], Reply] = Reply,
-        client: "MetaXClient | None" = None,
     ) -> ChatResult | None:
         """Make a planned call, with the retries that it allows. None means that it was not owed, or not sent."""
         owed = self.next_attempt(request.model, request.item, request.phase, request.group)
@@ -73,7 +72,7 @@ class Caller:
         request.attempt, request.retries = attempt, max(0, request.retries - (attempt - 1))
         while not self.stopped and request.model not in self.refused:
             try:
-                result = await (client or self.client).call(request, self, _Admission(self, request, gate()), reply())
+                result = await self.client.call(request, self, _Admission(self, request, gate()), reply())
             except _NotSentError:
                 return None
             except EvidenceError:

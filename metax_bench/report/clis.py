@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metax_bench.evidence.summary import Measurement
+from metax_bench.evidence.summary import DISTRIBUTION_PARTS, Measurement
 from metax_bench.evidence.trial import TOKEN_CLASSES, lane_name
 from metax_bench.report.document import Paragraph, Part, Section, Table
-from metax_bench.report.layout import Layout, interval_text, value_text
+from metax_bench.report.layout import Layout, cost_text, interval_text, prose_value, value_text
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
@@ -38,7 +38,7 @@ class ClisLayout(Layout):
         say = self.say
 
         def cells(find: Find) -> list[str]:
-            p50, p95, least, most = (find(f"{name}.{part}") for part in ("p50", "p95", "min", "max"))
+            p50, p95, least, most = (find(f"{name}.{part}") for part in DISTRIBUTION_PARTS)
             span = f"{value_text(least)} – {value_text(most)}"
             figures = value_text(p50), interval_text(p50), value_text(p95), span
             return [f"{p50.n if p50 else 0:,}", *figures, value_text(find("accuracy"))]
@@ -51,7 +51,7 @@ class ClisLayout(Layout):
     def _sentence(self, who: str, find: Find) -> str:
         say = self.say
         accuracy, request, process, overhead, extra = (
-            (m := find(name)) and m.value is not None and value_text(m).rstrip("†")
+            prose_value(find(name))
             for name in ("accuracy", "request_ms.p50", "process_ms.p50", "overhead_ms.p50", "extra_input_tokens.p50")
         )
         if not accuracy:
@@ -83,7 +83,7 @@ class ClisLayout(Layout):
                 value_text(find("accuracy")),
                 interval_text(find("accuracy")),
                 value_text(find("requests")),
-                value_text(cost, unit=True) if cost and cost.value is not None else say("unknown", "未知"),
+                cost_text(cost, say),
             ]
 
         header = say(

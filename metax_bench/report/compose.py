@@ -3,12 +3,12 @@
 import json
 from collections.abc import Collection, Iterator
 
-from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.plan import Plan, called_models
 from metax_bench.evidence.summary import COST_MEASUREMENTS, Summary
-from metax_bench.language import Language
+from metax_bench.language import Language, simulated_mark
 from metax_bench.report.attribution import attribution_section, contradictions
 from metax_bench.report.document import Bullets, Command, Document, Notice, Paragraph, Part, Picture, Section, Table
-from metax_bench.report.layout import ROUGH, layout_for, value_text
+from metax_bench.report.layout import ROUGH, cost_text, layout_for
 from metax_bench.text import number
 
 LONGEST_SETTING = 300
@@ -38,7 +38,7 @@ def compose(plan: Plan, summary: Summary, figures: Collection[str] = ()) -> Docu
 def finish(document: Document, simulated: bool) -> Document:
     """Mark simulated numbers in the title and every table, and explain the mark on rough values where it is used."""
     say = document.language
-    mark = say(" (simulated)", "（模拟）") if simulated else ""
+    mark = simulated_mark(say, simulated)
     document.title += mark
     for table in (part for section in document.sections for part in section.parts if isinstance(part, Table)):
         table.caption += mark
@@ -91,10 +91,10 @@ def _cost(plan: Plan, summary: Summary) -> list[Part]:
     say, rows = summary.language, []
     if not plan.max_calls:
         return []
-    for model in dict.fromkeys(block.model for block in plan.work if block.kind == "call"):
+    for model in called_models(plan.work):
         price = plan.prices.get(model)
         amounts = [summary.find(name, model) for name in COST_MEASUREMENTS]
-        cells = [value_text(m, unit=True) if m and m.value is not None else say("unknown", "未知") for m in amounts]
+        cells = [cost_text(amount, say) for amount in amounts]
         rows.append([model, f"{price.source}, {price.date}" if price else say("none known", "未知"), *cells])
     header = say("Model,Price list,Total,A call", "模型,价格来源,合计,每次调用").split(",")
     caption = say(

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metax_bench.evidence.summary import CALL_METRICS, Measurement
+from metax_bench.evidence.summary import CALL_METRICS, DISTRIBUTION_PARTS, Measurement
 from metax_bench.report.document import Paragraph, Part, Section, Table
-from metax_bench.report.layout import Layout, interval_text, value_text
+from metax_bench.report.layout import Layout, interval_text, prose_value, value_text
 from metax_bench.report.names import metric_name
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class LatencyLayout(Layout):
     def _sentence(self, model: str) -> str:
         say = self.say
         found = (self._find(f"{metric}.p50", model) for metric in ("ttft_ms", "decode_tokens_per_s", "total_ms"))
-        ttft, speed, total = (m and m.value is not None and value_text(m).rstrip("†") for m in found)
+        ttft, speed, total = map(prose_value, found)
         if not total:
             return say(f"{model} has no successful timed call.", f"{model} 没有成功计时的调用。")
         clauses = [
@@ -62,7 +62,7 @@ class LatencyLayout(Layout):
     def _distributions(self, model: str) -> Table:
         say, rows = self.say, []
         for metric in CALL_METRICS:
-            p50, p95, least, most = (self._find(f"{metric}.{part}", model) for part in ("p50", "p95", "min", "max"))
+            p50, p95, least, most = (self._find(f"{metric}.{part}", model) for part in DISTRIBUTION_PARTS)
             span = f"{value_text(least)} – {value_text(most)}" if p50 and p50.n else value_text(None)
             figures = value_text(p50), interval_text(p50), value_text(p95), interval_text(p95), span
             rows.append([metric_name(metric, say), f"{p50.n if p50 else 0:,}", *figures])

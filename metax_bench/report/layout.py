@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from metax_bench import plugins
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement, Summary
+from metax_bench.language import Language
 from metax_bench.report.document import Part, Section, Table
 from metax_bench.text import number
 
@@ -23,6 +24,15 @@ def value_text(measurement: Measurement | None, unit: bool = False) -> str:
     rough = measurement.ci is None and part[0] == "p" and part[1:].isdigit()
     suffix = f" {measurement.unit}" if unit and measurement.unit != "share" else ""
     return number(measurement.value, measurement.unit) + (ROUGH if rough else "") + suffix
+
+
+def prose_value(measurement: Measurement | None) -> str:
+    """A value for a sentence, which has no room for the mark; empty if it was not observed."""
+    return "" if measurement is None or measurement.value is None else number(measurement.value, measurement.unit)
+
+
+def cost_text(measurement: Measurement | None, say: Language) -> str:
+    return value_text(measurement, unit=True) if prose_value(measurement) else say("unknown", "未知")
 
 
 def interval_text(measurement: Measurement | None) -> str:

@@ -7,7 +7,7 @@ from metax_bench.evidence.cases import STATUSES, TIMED
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
-from metax_bench.report.layout import Layout, interval_text, value_text
+from metax_bench.report.layout import Layout, cost_text, interval_text, value_text
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
@@ -107,8 +107,7 @@ class QualityLayout(Layout):
         }
         rows = []
         for model in self.plan.models:
-            cost = self.summary.find("cost.total", model)
-            price = value_text(cost, unit=True) if cost and cost.value is not None else say("unknown", "未知")
+            price = cost_text(self.summary.find("cost.total", model), say)
             rows.append([model, *(value_text(self.summary.find(name, model)) for name in (*names, *beside)), price])
         header = [say("Model", "模型"), *(name.partition(".")[2] for name in names), *beside.values()]
         caption = say(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from metax_bench.evidence.summary import Measurement
 from metax_bench.report.document import Paragraph, Part, Section, Table
-from metax_bench.report.layout import Layout, interval_text, value_text
+from metax_bench.report.layout import Layout, interval_text, prose_value, value_text
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
@@ -45,7 +45,7 @@ class TpcLayout(Layout):
         total, correct = self._find("total_ms.p50"), self._find("correct")
         if not total or total.value is None:
             return say(f"{system} finished no whole round of the queries.", f"{system} 没有完整地跑完一轮查询。")
-        took, queries = value_text(total).rstrip("†"), "query" if count == 1 else f"{count} queries"
+        took, queries = prose_value(total), "query" if count == 1 else f"{count} queries"
         text = say(
             f"At the median, {system} ran the {queries} in {took} ms.",
             f"按中位数计，{system} 跑完 {count} 条查询用时 {took} ms。",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from metax_bench.client.request import Request, new_nonce
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Block
-from metax_bench.evidence.summary import CALL_METRICS
+from metax_bench.evidence.summary import CALL_METRICS, DISTRIBUTION_PARTS
 from metax_bench.options import option
 from metax_bench.suites.base import Suite, Work
 
@@ -44,7 +44,7 @@ class Latency(Suite):
 
         request = self._request(models[0], "measure", 0)
         request.body()
-        names = [f"latency.{metric}.{part}" for metric in CALL_METRICS for part in ("p50", "p95", "min", "max")]
+        names = [f"latency.{metric}.{part}" for metric in CALL_METRICS for part in DISTRIBUTION_PARTS]
         return Work(
             blocks=[
                 Block(model=model, phase=phase, count=count) for phase, count in self._phases() for model in models

@@ -12,6 +12,7 @@ from metax_bench.errors import SettingsError
 from metax_bench.evidence.cases import SAMPLE_MARK, STATUSES, TIMED, Case, Origin, save_cases
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
+from metax_bench.evidence.summary import DISTRIBUTION_PARTS
 from metax_bench.options import option
 from metax_bench.suites.base import Suite, Work
 
@@ -82,7 +83,7 @@ class Scored(Suite):
         suffixes = [f"{SAMPLE_MARK}{sample + 1}" for sample in range(self.repeats)] if self.repeats > 1 else [""]
         self._items = [Item(item.name + suffix, item.messages, item.case) for item in chosen for suffix in suffixes]
         names, sizes = [item.name for item in self._items], {"items": len(chosen), "of_items": len(whole.items)}
-        timed = [f"{metric}.{part}" for metric in TIMED for part in ("p50", "p95", "min", "max")]
+        timed = [f"{metric}.{part}" for metric in TIMED for part in DISTRIBUTION_PARTS]
         return Work(
             blocks=[Block(model=model, count=len(names), items=names, attempts=self.retries + 1) for model in models],
             measurements=[f"{self.name}.{name}" for name in (*whole.scores, *STATUSES, *timed)],

@@ -15,6 +15,7 @@ from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.record import Attribution, Record
 from metax_bench.evidence.summary import Flag, Measurement, Status
 from metax_bench.evidence.verification import Verification
+from metax_bench.language import simulated_mark
 from metax_bench.report.document import Document, Paragraph, Part, Table
 from metax_bench.report.layout import value_text
 from metax_bench.run_options import RunOptions
@@ -57,7 +58,7 @@ class ListModels(Tool):
             )
         offers = [Offer(model, vendors.get(model)) for model in metax_first(models, vendors)]
         unnamed = say("not stated", "未注明")
-        mark = say(" (simulated)", "（模拟）") if target.attribution == "simulated" else ""
+        mark = simulated_mark(say, target.attribution == "simulated")
         table = Table(
             say("Models on offer", "可用模型") + mark,
             [say("Model", "模型"), say("GPU vendors", "GPU 厂商")],
@@ -102,7 +103,7 @@ class ChatOnce(Tool):
             result = context.call(client, request)
         record, log = result.record, context.shown(client.log.path)
         facts = [
-            record.model + (say(" (simulated)", "（模拟）") if record.attribution == "simulated" else ""),
+            record.model + simulated_mark(say, record.attribution == "simulated"),
             f"TTFT {number(record.ttft_ms)} ms",
             say("total", "总耗时") + f" {number(record.total_ms)} ms",
             say("tokens {} in, {} out", "token 输入 {}，输出 {}").format(

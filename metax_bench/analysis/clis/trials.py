@@ -8,6 +8,7 @@ import msgspec
 import pandas as pd
 
 from metax_bench.analysis.evaluation import Evidence
+from metax_bench.analysis.quality.answers import without_reasoning
 from metax_bench.errors import EvidenceError
 from metax_bench.evidence.prices import Price
 from metax_bench.evidence.trial import API, TOKEN_CLASSES, Sent, Trial, label_key
@@ -29,7 +30,7 @@ _LABEL = re.compile(r'[{,]\s*"label"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA
 def read_label(answer: str, labels: Sequence[str]) -> str | None:
     """The label that an answer's JSON names, after any reasoning. None unless that is exactly one of `labels`."""
     known = {label_key(label): label for label in labels}
-    said = answer.rpartition("</think>")[2].partition("<think>")[0]
+    said = without_reasoning(answer)
     values = (json.loads(value, strict=False) if value[0] == '"' else value for value in _LABEL.findall(said))
     named = set(map(label_key, values))
     return known.get(named.pop()) if len(named) == 1 else None
