@@ -45,6 +45,8 @@ from .client.request import Request as Request
 from .client.result import CallError as CallError, ChatResult as ChatResult
 from .client.targets import Target as Target
 from .compare import load_sides as load_sides
+from .config.options import option as option
+from .config.settings import project_root as project_root
 from .errors import EvidenceError as EvidenceError, MetaXError as MetaXError, SettingsError as SettingsError
 from .evidence.accounting import plan_faults as plan_faults, reply_faults as reply_faults
 from .evidence.chain import chain_faults as chain_faults
@@ -58,7 +60,6 @@ from .load.budget import quote as quote
 from .load.closed import closed_loop as closed_loop
 from .load.job import Job as Job
 from .notebook import as_list as as_list, auto_target as auto_target, check_parameters as check_parameters
-from .options import option as option
 from .probes.options import ProbeOptions as ProbeOptions
 from .report.canvas import canvas as canvas
 from .report.capacity_plots import (
@@ -93,7 +94,6 @@ from .run import (
     write_report as write_report,
 )
 from .run_options import RunOptions as RunOptions
-from .settings import project_root as project_root
 from .suites.base import Suite as Suite, Work as Work
 from .suites.capacity import Capacity as Capacity
 from .suites.clis import Clis as Clis

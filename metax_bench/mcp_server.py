@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from platformdirs import user_data_path
 
-from metax_bench import __version__, settings
+from metax_bench import __version__
 from metax_bench.cli import guarded, spare_collections
 from metax_bench.cli.parsing import invoke
+from metax_bench.config import settings
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.text import printable
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import yaml
 
+from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
-from metax_bench.settings import variable
 
 INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from metax_bench import plugins, settings
+from metax_bench import plugins
 from metax_bench.analysis.thresholds import read_thresholds
+from metax_bench.config import settings
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import pretty_json, timestamp as now, write_file
 from metax_bench.evidence.folder import KILLED, Outcome, RunFolder

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from metax_bench.config.options import option
 from metax_bench.errors import SettingsError
-from metax_bench.options import option
 from metax_bench.probes.options import ProbeOptions
 
 

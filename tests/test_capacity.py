@@ -13,7 +13,7 @@ from conftest import ROOT
 from mock_server import DONE, Response, delta, said, usage
 
 import metax_bench as mb
-from metax_bench.client.engine import engine
+from metax_bench.client.wire.engine import engine
 
 
 class Measured:

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings as examples, strategies as st
 
-from metax_bench import settings
 from metax_bench.client.targets import open_target
+from metax_bench.config import settings
+from metax_bench.config.files import read_yaml
 from metax_bench.errors import SettingsError
-from metax_bench.inputs import read_yaml
 
 
 def saved(name, text):

@@ -9,8 +9,8 @@ from hypothesis import given, settings, strategies as st
 from race import KNOWN, script
 
 from metax_bench import MetaXClient
-from metax_bench.client.messages import MessagesReply
-from metax_bench.client.responses import ResponsesReply
+from metax_bench.client.dialects.messages import MessagesReply
+from metax_bench.client.dialects.responses import ResponsesReply
 from metax_bench.client.usage import tokens
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings

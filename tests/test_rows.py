@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
+from metax_bench.config.rows import read_rows
 from metax_bench.errors import SettingsError
-from metax_bench.rows import read_rows
 
 COLUMNS = {"question": ("prompt",), "answer": ()}
 

@@ -9,10 +9,10 @@ from conftest import ROOT
 from hypothesis import given, strategies as st
 from mock_server import DONE, delta, event, usage
 
-from metax_bench.client.exchange import WireError
-from metax_bench.client.reply import Reply
-from metax_bench.client.sse import EventStream
+from metax_bench.client.dialects.chat import Reply
+from metax_bench.client.dialects.sse import EventStream
 from metax_bench.client.usage import tokens
+from metax_bench.client.wire.exchange import WireError
 
 
 def cut(data, places):

@@ -10,7 +10,7 @@ import pytest
 from mock_server import DONE, HANG_UP, MockServer, Response, delta, said, usage
 
 from metax_bench import CallError, MetaXClient, read_log, with_metrics
-from metax_bench.client import connection, engine, poller
+from metax_bench.client.wire import connection, engine, poller
 
 QUESTION = [{"role": "user", "content": "?"}]
 LATE_MS = 150

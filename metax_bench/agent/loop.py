@@ -12,9 +12,9 @@ from metax_bench.agent.screen import Screen
 from metax_bench.client.chat import MetaXClient
 from metax_bench.client.request import Request
 from metax_bench.client.result import CallError
+from metax_bench.config.settings import shown
 from metax_bench.errors import EvidenceError, MetaXError, SettingsError
 from metax_bench.language import Language
-from metax_bench.settings import shown
 from metax_bench.tools import TOOLS
 from metax_bench.tools.base import Context
 

@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Literal
 
-from metax_bench.options import Options, option
+from metax_bench.config.options import Options, option
 
 
 @dataclasses.dataclass(kw_only=True)

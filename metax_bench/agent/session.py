@@ -15,9 +15,9 @@ from metax_bench.agent.options import CopilotOptions
 from metax_bench.agent.screen import Screen
 from metax_bench.agent.transcript import save_transcript, transcript_file
 from metax_bench.client.chat import MetaXClient
+from metax_bench.config.settings import shown
 from metax_bench.errors import SettingsError
 from metax_bench.language import Language
-from metax_bench.settings import shown
 from metax_bench.text import one_line, printable
 
 

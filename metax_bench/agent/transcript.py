@@ -9,12 +9,12 @@ from metax_bench.agent.conversation import Turn
 from metax_bench.agent.loop import Agent
 from metax_bench.client.result import SURELY_SECRET
 from metax_bench.client.targets import redact
+from metax_bench.config.settings import report_dir, shown
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import write_file
 from metax_bench.language import simulated_mark
 from metax_bench.report.document import Notice, Table
 from metax_bench.report.markdown import escape, part_markdown
-from metax_bench.settings import report_dir, shown
 from metax_bench.text import number, printable
 
 

@@ -16,11 +16,11 @@ import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet as pq
 
+from metax_bench.config.settings import shown
 from metax_bench.errors import EvidenceError
 from metax_bench.evidence.encoding import is_torn
 from metax_bench.evidence.record import Record
 from metax_bench.evidence.verification import Fault
-from metax_bench.settings import shown
 
 BLOCK_BYTES = 16 << 20
 PARSERS = min(pa.cpu_count(), 4)  # threads; more would only wait for the Parquet writer

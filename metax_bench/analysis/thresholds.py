@@ -9,11 +9,11 @@ from typing import Protocol
 
 import msgspec
 
+from metax_bench.config.files import read_yaml
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Limit
 from metax_bench.evidence.summary import Gate, Measurement
-from metax_bench.inputs import read_yaml
 
 Thresholds = Path | str | Mapping[str, Mapping[str, float]]  # a YAML file, or what it would hold
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from metax_bench.cli.parsing import invoke
+from metax_bench.config.settings import starter_root
 from metax_bench.errors import SettingsError
-from metax_bench.settings import starter_root
 from metax_bench.text import one_line
 
 PLACES = {"notebooks": "notebooks", "data": "data", "skills": ".claude/skills", ".env.example": ".env.example"}

@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 from cyclopts import App, CycloptsError, Parameter, Token
 
 from metax_bench import __version__
+from metax_bench.config.options import Options, flag
 from metax_bench.errors import SettingsError
-from metax_bench.options import Options, flag
 
 T = TypeVar("T", bound=Options)
 

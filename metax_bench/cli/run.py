@@ -9,8 +9,8 @@ from typing import Any
 
 from metax_bench import plugins
 from metax_bench.cli.parsing import invoke, pick, with_flags
+from metax_bench.config.options import Options, option
 from metax_bench.errors import SettingsError
-from metax_bench.options import Options, option
 from metax_bench.run_options import RunOptions
 from metax_bench.suites.base import Suite
 

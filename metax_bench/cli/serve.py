@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from metax_bench.cli.parsing import invoke
+from metax_bench.config.settings import project_root, shown
 from metax_bench.errors import SettingsError
 from metax_bench.language import Language
-from metax_bench.settings import project_root, shown
 from metax_bench.text import one_line
 
 

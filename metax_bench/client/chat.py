@@ -9,17 +9,17 @@ from typing import Any, Self
 
 import msgspec
 
-from metax_bench import settings
 from metax_bench.client.catalogue import CATALOGUE_PATH, chat_vendors, metax_first
-from metax_bench.client.engine import engine
-from metax_bench.client.exchange import Exchange, Gate, Reader, WireError
+from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.failures import explained, http_failure
-from metax_bench.client.pool import Pool
-from metax_bench.client.reply import Reply
 from metax_bench.client.request import Message, Request
 from metax_bench.client.result import SIMULATED_HEADER, SURELY_SECRET, CallError, ChatResult, result_of
 from metax_bench.client.targets import Target, checked_headers, open_target, redact
-from metax_bench.client.transport import Sdk
+from metax_bench.client.wire.engine import engine
+from metax_bench.client.wire.exchange import Exchange, Gate, Reader, WireError
+from metax_bench.client.wire.pool import Pool
+from metax_bench.client.wire.transport import Sdk
+from metax_bench.config import settings
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.log import DailyLog, Writer
 from metax_bench.evidence.record import RUN_ENDING, SavedReply

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from metax_bench.client.exchange import Exchange
-from metax_bench.client.reply import Reply
+from metax_bench.client.dialects.chat import Reply
+from metax_bench.client.wire.exchange import Exchange
 
 # Gitee.AI answers HTTP 400 to all of these; only the message tells them apart.
 REFUSALS = {

@@ -9,12 +9,12 @@ import time
 from itertools import pairwise
 from typing import Any
 
-from metax_bench.client.exchange import Exchange, WireError, milliseconds
+from metax_bench.client.dialects.chat import Reply, whole_characters
 from metax_bench.client.failures import call_failure, explained
-from metax_bench.client.reply import Reply, whole_characters
 from metax_bench.client.request import Request
 from metax_bench.client.targets import Target, redact, spellings
 from metax_bench.client.usage import tokens
+from metax_bench.client.wire.exchange import Exchange, WireError, milliseconds
 from metax_bench.errors import MetaXError
 from metax_bench.evidence.encoding import reply_sha256, sha256, timestamp
 from metax_bench.evidence.record import RETRYABLE, UNFINISHED, Record

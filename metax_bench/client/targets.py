@@ -14,11 +14,11 @@ import httpx2
 import msgspec
 
 from metax_bench import __version__, plugins
+from metax_bench.config.files import read_yaml
+from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Endpoint
 from metax_bench.evidence.record import GITEE_HOST, Attribution
-from metax_bench.inputs import read_yaml
-from metax_bench.settings import variable
 
 RESERVED_HEADERS = frozenset({"x-failover-enabled", "authorization", "host", "content-length", "transfer-encoding"})
 

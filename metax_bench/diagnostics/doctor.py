@@ -6,10 +6,10 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from metax_bench import settings
 from metax_bench.client.chat import MetaXClient
 from metax_bench.client.failures import explained, http_failure
 from metax_bench.client.targets import redact
+from metax_bench.config import settings
 from metax_bench.diagnostics.checklist import Check, Verdict
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.log import DailyLog

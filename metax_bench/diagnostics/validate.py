@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from metax_bench.config.files import read_text
 from metax_bench.errors import SettingsError
-from metax_bench.inputs import read_text
 
 COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_tokens", "output_tokens")
 

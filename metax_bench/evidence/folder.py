@@ -13,11 +13,11 @@ from typing import TypeVar
 import msgspec
 from filelock import FileLock, Timeout
 
+from metax_bench.config.settings import report_dir, shown
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.encoding import SCHEMA, file_sha256, is_torn, pretty_json, read_json, timestamp, write_file
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
-from metax_bench.settings import report_dir, shown
 
 T = TypeVar("T")
 

@@ -10,12 +10,12 @@ from typing import Protocol
 import msgspec
 from filelock import lock_descriptor, unlock_descriptor
 
+from metax_bench.config.settings import shown
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.chain import chain_end, chain_faults
 from metax_bench.evidence.encoding import sha256
 from metax_bench.evidence.folder import RunFolder, drop_torn_lines
 from metax_bench.evidence.record import Operation, Record, SavedReply
-from metax_bench.settings import shown
 
 
 class Writer(Protocol):

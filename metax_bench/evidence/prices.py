@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import msgspec
 
+from metax_bench.config.files import read_yaml
+from metax_bench.config.settings import project_root, starter_root
 from metax_bench.errors import SettingsError
-from metax_bench.inputs import read_yaml
-from metax_bench.settings import project_root, starter_root
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 

@@ -13,9 +13,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from filelock import FileLock
 from platformdirs import user_config_path
 
+from metax_bench.config.files import read_text
+from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
-from metax_bench.inputs import read_text
-from metax_bench.settings import variable
 
 NAMESPACE = b"metax-bench"
 _KEY = re.compile(r"ssh-ed25519\s+[A-Za-z0-9+/]{68}|SHA256:[A-Za-z0-9+/]{43}")

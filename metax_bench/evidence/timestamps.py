@@ -12,10 +12,10 @@ from rfc3161_client import (
     decode_timestamp_response,
 )
 
+from metax_bench.config.files import read_text
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import sha256, timestamp
 from metax_bench.evidence.verification import Stamp
-from metax_bench.inputs import read_text
 
 TIMEOUT_S = 20
 

@@ -6,11 +6,11 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from metax_bench.client.engine import engine
-from metax_bench.client.exchange import Gate
-from metax_bench.client.reply import Reply
+from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.request import Request
 from metax_bench.client.result import ChatResult
+from metax_bench.client.wire.engine import engine
+from metax_bench.client.wire.exchange import Gate
 from metax_bench.errors import EvidenceError
 from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.log import RunWriter, Writer

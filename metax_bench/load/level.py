@@ -8,8 +8,8 @@ from functools import partial
 from itertools import chain
 from time import perf_counter as now
 
-from metax_bench.client.exchange import Gate
 from metax_bench.client.request import Message, Request, new_nonce
+from metax_bench.client.wire.exchange import Gate
 from metax_bench.evidence.levels import Axis, group_name
 from metax_bench.load.closed import keep_full
 from metax_bench.load.job import Caller

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from time import perf_counter as now
 from typing import Any
 
-from metax_bench.client.exchange import Gate
+from metax_bench.client.wire.exchange import Gate
 
 # Up to this many, a call is logged before the next is sent. Beyond it, waiting for that would thin the load.
 LOG_FIRST_UP_TO = 64

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
+from metax_bench.config.files import read_text
+from metax_bench.config.rows import Row, read_rows
 from metax_bench.errors import SettingsError
-from metax_bench.inputs import read_text
-from metax_bench.rows import Row, read_rows
 
 TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 PROMPT_COLUMNS = {

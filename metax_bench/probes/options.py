@@ -4,10 +4,10 @@ import dataclasses
 import ipaddress
 from typing import TYPE_CHECKING
 
+from metax_bench.config.options import Options, option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.record import GITEE_HOST
 from metax_bench.evidence.summary import GPU_MEASUREMENTS
-from metax_bench.options import Options, option
 
 if TYPE_CHECKING:
     from metax_bench.client.targets import Target

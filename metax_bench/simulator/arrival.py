@@ -7,7 +7,7 @@ from typing import Any
 
 from aiohttp import web
 
-from metax_bench.client.poller import NOTES_SIZE, SO_TIMESTAMPNS, timespec
+from metax_bench.client.wire.poller import NOTES_SIZE, SO_TIMESTAMPNS, timespec
 
 _arrivals: dict[int, float] = {}  # by descriptor: when its latest bytes came, on the clock of time.perf_counter
 

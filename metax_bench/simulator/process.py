@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import httpx2
 
 from metax_bench.client.targets import Target
+from metax_bench.config.settings import variable
 from metax_bench.errors import MetaXError
-from metax_bench.settings import variable
 from metax_bench.simulator.settings import MODELS, SimSettings
 
 

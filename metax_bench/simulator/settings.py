@@ -2,8 +2,8 @@
 
 import dataclasses
 
+from metax_bench.config.options import Options, option
 from metax_bench.errors import SettingsError
-from metax_bench.options import Options, option
 
 FAULTS = ("http_429", "http_500", "stream_error", "truncate", "empty", "stall", "buffer", "no_usage", "other_model")
 

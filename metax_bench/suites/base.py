@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from metax_bench.options import Options
+from metax_bench.config.options import Options
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin, get_type_hints
 
 from metax_bench.analysis.capacity.service_limits import parse_limits
+from metax_bench.config.options import Options, flag, option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.levels import Axis
-from metax_bench.options import Options, flag, option
 
 
 @dataclasses.dataclass(kw_only=True)

@@ -11,13 +11,13 @@ from metax_bench import plugins
 from metax_bench.analysis.quality.answers import without_reasoning
 from metax_bench.analysis.quality.item_metrics import Judged, apply
 from metax_bench.client.request import Message, Request
+from metax_bench.config.options import option
+from metax_bench.config.rows import Row, read_rows
+from metax_bench.config.settings import starter_root
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.cases import JUDGE_PHASE
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
-from metax_bench.options import option
-from metax_bench.rows import Row, read_rows
-from metax_bench.settings import starter_root
 from metax_bench.suites.base import Work
 from metax_bench.suites.scored import Item, Items, Scored, user, whole_replies
 

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
-from metax_bench import settings
+from metax_bench.config import settings
+from metax_bench.config.files import MAX_FILE_BYTES
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import sha256
-from metax_bench.inputs import MAX_FILE_BYTES
 
 Files = dict[str, bytes]  # by the last part of their paths
 

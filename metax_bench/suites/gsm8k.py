@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from metax_bench import standins
 from metax_bench.client.request import Message
+from metax_bench.config.options import option
+from metax_bench.config.rows import json_rows
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.cases import Origin
 from metax_bench.evidence.encoding import json_sha256, sha256
-from metax_bench.options import option
-from metax_bench.rows import json_rows
 from metax_bench.suites.datasets import Download, is_collection, read_file, text_of
 from metax_bench.suites.scored import Item, Items, Scored, user
 

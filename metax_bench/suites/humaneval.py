@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from metax_bench import standins
 from metax_bench.analysis.quality.answers import without_reasoning
+from metax_bench.config.options import option
+from metax_bench.config.rows import json_rows
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.cases import EXECUTE_PHASE, SAMPLE_MARK, Case, Origin, read_cases
 from metax_bench.evidence.encoding import json_sha256, sha256, timestamp
 from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.plan import Block
 from metax_bench.evidence.record import Operation
-from metax_bench.options import option
-from metax_bench.rows import json_rows
 from metax_bench.suites.base import Work
 from metax_bench.suites.code import program
 from metax_bench.suites.datasets import Download, read_file, text_of

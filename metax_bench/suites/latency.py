@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 from metax_bench.client.request import Request, new_nonce
+from metax_bench.config.options import option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Block
 from metax_bench.evidence.summary import CALL_METRICS, DISTRIBUTION_PARTS
-from metax_bench.options import option
 from metax_bench.suites.base import Suite, Work
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from metax_bench import plugins
 from metax_bench.client.request import Message, Request
+from metax_bench.config.options import option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.cases import SAMPLE_MARK, STATUSES, TIMED, Case, Origin, save_cases
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
 from metax_bench.evidence.summary import DISTRIBUTION_PARTS
-from metax_bench.options import option
 from metax_bench.suites.base import Suite, Work
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
+from metax_bench.config.options import option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
-from metax_bench.options import option
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.operations import owed_operations
 from metax_bench.suites.tpc_answers import difference

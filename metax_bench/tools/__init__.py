@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from metax_bench.client.catalogue import metax_first
 from metax_bench.client.request import Request
+from metax_bench.config.settings import log_dir
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.record import Attribution, Record
@@ -19,7 +20,6 @@ from metax_bench.language import simulated_mark
 from metax_bench.report.document import Document, Paragraph, Part, Table
 from metax_bench.report.layout import value_text
 from metax_bench.run_options import RunOptions
-from metax_bench.settings import log_dir
 from metax_bench.suites.latency import Latency
 from metax_bench.text import number
 from metax_bench.tools.base import Context, Result, Tool

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
-from metax_bench.client.reply import Reply
+from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.request import Request
 from metax_bench.client.result import CallError, ChatResult
 from metax_bench.errors import SettingsError

@@ -8,13 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metax_bench import settings
 from metax_bench.client.request import new_nonce
+from metax_bench.config import settings
+from metax_bench.config.options import option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256
 from metax_bench.evidence.plan import Block
 from metax_bench.evidence.trial import API, MEASUREMENTS, PACKAGES, TRIAL_PHASE
-from metax_bench.options import option
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.clis.task import INSTRUCTION, Task, read_task
 

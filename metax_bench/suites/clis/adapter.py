@@ -11,10 +11,10 @@ from typing import Any, ClassVar, TypeVar
 
 import msgspec
 
-from metax_bench.client.engine import engine
+from metax_bench.client.wire.engine import engine
+from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.trial import PACKAGES
-from metax_bench.settings import variable
 from metax_bench.suites.clis.process import room, run_process
 from metax_bench.text import one_line
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
+from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
-from metax_bench.settings import variable
 from metax_bench.suites.clis.adapter import Cli, Launch, Printed, SignIn, json_lines
 
 # --strict-config refuses a key that it does not know, so a version that ignores one of these cannot run unnoticed.

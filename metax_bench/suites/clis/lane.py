@@ -1,6 +1,6 @@
 """One provider's calls to one model. The plan caps their number, and they are numbered as they come."""
 
-from metax_bench.client.reply import Reply
+from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.request import Request
 from metax_bench.client.result import ChatResult
 from metax_bench.evidence.trial import Sent, Trial

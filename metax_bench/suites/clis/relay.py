@@ -3,9 +3,9 @@
 import asyncio
 import re
 
-from metax_bench.client.messages import MessagesReply
-from metax_bench.client.reply import Reply, ToolCallDelta
-from metax_bench.client.responses import ResponsesReply
+from metax_bench.client.dialects.chat import Reply, ToolCallDelta
+from metax_bench.client.dialects.messages import MessagesReply
+from metax_bench.client.dialects.responses import ResponsesReply
 from metax_bench.client.result import SURELY_SECRET
 from metax_bench.client.targets import redact
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from metax_bench.client.exchange import milliseconds
+from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.failures import explained
-from metax_bench.client.reply import Reply
 from metax_bench.client.request import Request
 from metax_bench.client.result import SURELY_SECRET
 from metax_bench.client.targets import redact, spellings
 from metax_bench.client.usage import tokens
+from metax_bench.client.wire.exchange import milliseconds
 from metax_bench.evidence.encoding import sha256, timestamp
 from metax_bench.evidence.record import Operation
 from metax_bench.evidence.trial import PACKAGES, TRIAL_PHASE, Trial

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from metax_bench.client.exchange import Reader, WireError
-from metax_bench.client.sse import EventStream
+from metax_bench.client.dialects.sse import EventStream
 from metax_bench.client.usage import merged
+from metax_bench.client.wire.exchange import Reader, WireError
 
 
 class Function(msgspec.Struct, gc=False):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from metax_bench.config.files import read_text
 from metax_bench.errors import SettingsError
-from metax_bench.inputs import read_text
 
 
 def project_root() -> Path:
@@ -20,7 +20,7 @@ def project_root() -> Path:
 
 def starter_root() -> Path:
     """The notebooks and example data that came with the package."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     return package / "starter" if (package / "starter").is_dir() else package.parent
 
 

@@ -9,9 +9,9 @@ from time import perf_counter as now
 
 import httptools
 
-from metax_bench.client.engine import Engine
-from metax_bench.client.exchange import Exchange, WireError
-from metax_bench.client.tls import Tls
+from metax_bench.client.wire.engine import Engine
+from metax_bench.client.wire.exchange import Exchange, WireError
+from metax_bench.client.wire.tls import Tls
 
 PIECES_PER_BATCH = 256  # parsing this many takes about half a millisecond
 MAX_HEAD_BYTES = 1 << 20

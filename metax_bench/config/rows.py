@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from metax_bench.config.files import MAX_FILE_BYTES, read_text
 from metax_bench.errors import SettingsError
-from metax_bench.inputs import MAX_FILE_BYTES, read_text
 
 SEPARATORS = ",;\t|"
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers", ".et")

@@ -11,13 +11,13 @@ from time import perf_counter as now
 import h11
 import httpx2
 
-from metax_bench.client.connection import Connection
-from metax_bench.client.engine import Engine
-from metax_bench.client.exchange import Exchange, WireError
-from metax_bench.client.poller import READ_SIZE
-from metax_bench.client.stalls import Stalls
 from metax_bench.client.targets import Target
-from metax_bench.client.tls import Tls
+from metax_bench.client.wire.connection import Connection
+from metax_bench.client.wire.engine import Engine
+from metax_bench.client.wire.exchange import Exchange, WireError
+from metax_bench.client.wire.poller import READ_SIZE
+from metax_bench.client.wire.stalls import Stalls
+from metax_bench.client.wire.tls import Tls
 from metax_bench.errors import SettingsError
 
 MAX_IDLE_S = 4.0  # many servers hang up after 5 s, and a request that crosses their close would fail

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from metax_bench.client.typed_events import TypedReply
+from metax_bench.client.dialects.typed_events import TypedReply
 
 ENDINGS = ("completed", "incomplete", "failed", "cancelled")
 

@@ -4,7 +4,7 @@ import asyncio
 import socket
 import ssl
 
-from metax_bench.client.poller import READ_SIZE
+from metax_bench.client.wire.poller import READ_SIZE
 from metax_bench.evidence.encoding import sha256
 
 

@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8
 
-from metax_bench.client.exchange import WireError
+from metax_bench.client.wire.exchange import WireError
 
 MAX_EVENT_BYTES = 16 << 20
 

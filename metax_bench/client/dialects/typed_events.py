@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from metax_bench.client.reply import Function, Reply, ToolCallDelta
+from metax_bench.client.dialects.chat import Function, Reply, ToolCallDelta
 
 E = TypeVar("E", bound=msgspec.Struct)
 

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from metax_bench.client.poller import new_poller
+from metax_bench.client.wire.poller import new_poller
 
 T = TypeVar("T")
 

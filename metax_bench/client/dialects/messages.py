@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from metax_bench.client.typed_events import TypedReply
+from metax_bench.client.dialects.typed_events import TypedReply
 from metax_bench.client.usage import merged
 
 FINISH_REASONS = {"end_turn": "stop", "stop_sequence": "stop", "max_tokens": "length", "tool_use": "tool_calls"}

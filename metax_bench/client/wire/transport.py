@@ -9,10 +9,10 @@ import httpx2
 import openai
 from openai._models import FinalRequestOptions
 
-from metax_bench.client.engine import Engine
-from metax_bench.client.exchange import Exchange
-from metax_bench.client.pool import Pool
 from metax_bench.client.targets import Target
+from metax_bench.client.wire.engine import Engine
+from metax_bench.client.wire.exchange import Exchange
+from metax_bench.client.wire.pool import Pool
 
 Headers = tuple[tuple[str, str], ...]
 
