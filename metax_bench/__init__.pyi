@@ -11,13 +11,6 @@ from .analysis.clis.evaluator import (
 )
 from .analysis.clis.result import result_json as result_json
 from .analysis.clis.trials import request_table as request_table, trial_table as trial_table
-from .analysis.comparison.contrasts import paired_scores as paired_scores, quantile_contrast as quantile_contrast
-from .analysis.comparison.verdicts import (
-    comparison_of as comparison_of,
-    difference_table as difference_table,
-    differences as differences,
-    differing_settings as differing_settings,
-)
 from .analysis.evaluation import Evaluation as Evaluation, Evidence as Evidence
 from .analysis.metrics import measured as measured, with_metrics as with_metrics
 from .analysis.quality.checks import quality_doubts as quality_doubts
@@ -37,18 +30,26 @@ from .analysis.statistics import (
     quantile as quantile,
     quantile_interval as quantile_interval,
 )
-from .analysis.summary import summarise as summarise, summary_table as summary_table
 from .analysis.tables import read_log as read_log
 from .analysis.thresholds import assert_thresholds as assert_thresholds
+from .attribution.probes.options import ProbeOptions as ProbeOptions
 from .client.chat import MetaXClient as MetaXClient
 from .client.request import Request as Request
 from .client.result import CallError as CallError, ChatResult as ChatResult
 from .client.targets import Target as Target
-from .compare import load_sides as load_sides
+from .compare.contrasts import paired_scores as paired_scores, quantile_contrast as quantile_contrast
+from .compare.plots import plot_differences as plot_differences
+from .compare.report import comparison_document as comparison_document
+from .compare.runs import load_sides as load_sides
+from .compare.verdicts import (
+    comparison_of as comparison_of,
+    difference_table as difference_table,
+    differences as differences,
+    differing_settings as differing_settings,
+)
 from .config.options import option as option
 from .config.settings import project_root as project_root
 from .errors import EvidenceError as EvidenceError, MetaXError as MetaXError, SettingsError as SettingsError
-from .evidence.accounting import plan_faults as plan_faults, reply_faults as reply_faults
 from .evidence.chain import chain_faults as chain_faults
 from .evidence.folder import RunFolder as RunFolder
 from .evidence.plan import Block as Block, Plan as Plan
@@ -60,7 +61,6 @@ from .load.budget import quote as quote
 from .load.closed import closed_loop as closed_loop
 from .load.job import Job as Job
 from .notebook import as_list as as_list, auto_target as auto_target, check_parameters as check_parameters
-from .probes.options import ProbeOptions as ProbeOptions
 from .report.canvas import canvas as canvas
 from .report.capacity_plots import (
     plot_frontier as plot_frontier,
@@ -69,8 +69,6 @@ from .report.capacity_plots import (
     plot_load_timeline as plot_load_timeline,
 )
 from .report.clis_plots import plot_boundary as plot_boundary, plot_tokens as plot_tokens
-from .report.comparison import comparison_document as comparison_document
-from .report.comparison_plots import plot_differences as plot_differences
 from .report.files import opening_markdown as opening_markdown
 from .report.layout import Layout as Layout
 from .report.markdown import to_markdown as to_markdown
@@ -81,7 +79,9 @@ from .report.quality_plots import (
     plot_groups as plot_groups,
     plot_outcomes as plot_outcomes,
 )
-from .run import (
+from .report.summary import summarise as summarise, summary_table as summary_table
+from .run.options import RunOptions as RunOptions
+from .run.steps import (
     Run as Run,
     analyse as analyse,
     benchmark as benchmark,
@@ -93,7 +93,6 @@ from .run import (
     start as start,
     write_report as write_report,
 )
-from .run_options import RunOptions as RunOptions
 from .suites.base import Suite as Suite, Work as Work
 from .suites.capacity import Capacity as Capacity
 from .suites.clis import Clis as Clis
@@ -105,7 +104,8 @@ from .suites.latency import Latency as Latency
 from .suites.mmlu import Mmlu as Mmlu
 from .suites.operations import owed_operations as owed_operations
 from .suites.scored import scored_suite as scored_suite
-from .verify import (
+from .verify.accounting import plan_faults as plan_faults, reply_faults as reply_faults
+from .verify.audit import (
     recomputed as recomputed,
     report_faults as report_faults,
     verification_document as verification_document,

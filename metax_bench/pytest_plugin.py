@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from metax_bench.run import Run
+    from metax_bench.run.steps import Run
 
 
 @pytest.fixture(scope="session")
@@ -23,10 +23,11 @@ def metax_benchmark() -> Callable[..., "Run"]:
 
 def _benchmark(name: str = "latency", /, *, thresholds: Any = None, **given: Any) -> "Run":
     __tracebackhide__ = True
-    from metax_bench import plugins, run
+    from metax_bench import plugins
     from metax_bench.analysis.thresholds import assert_thresholds
     from metax_bench.errors import SettingsError
-    from metax_bench.run_options import RunOptions
+    from metax_bench.run import steps as run
+    from metax_bench.run.options import RunOptions
 
     try:
         kind = plugins.load("suites", name)

@@ -15,9 +15,9 @@ from mock_server import DONE, HANG_UP, Response, delta, said, usage
 from race import BUG, CLIS, KNOWN, KNOWN_USAGE, Fakes, lines, providers, script
 
 import metax_bench as mb
-from metax_bench.analysis.summary import summarise
 from metax_bench.evidence.trial import MEASUREMENTS, PACKAGES
-from metax_bench.run import planned
+from metax_bench.report.summary import summarise
+from metax_bench.run.steps import planned
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
 

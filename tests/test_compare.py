@@ -11,8 +11,8 @@ import pytest
 from mock_server import MockServer
 
 import metax_bench as mb
-from metax_bench.analysis.comparison.contrasts import quantile_contrast
 from metax_bench.compare import compare, comparison_document, load_sides
+from metax_bench.compare.contrasts import quantile_contrast
 from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.folder import Outcome
 from metax_bench.evidence.record import Operation

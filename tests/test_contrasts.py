@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy import signal, special
 
-from metax_bench.analysis.comparison.contrasts import (
+from metax_bench.compare.contrasts import (
     paired_scores,
     paired_times,
     quantile_contrast,

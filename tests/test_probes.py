@@ -16,11 +16,11 @@ from hypothesis import given, strategies as st
 from mock_server import MockServer, Response, said
 
 import metax_bench as mb
+from metax_bench.attribution.observations import Card, Gpus, Probed, Reading, Sitting, read_sittings, readings_file
+from metax_bench.attribution.probes import asking, mx_smi
+from metax_bench.attribution.probes.options import ProbeOptions
 from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.folder import Outcome
-from metax_bench.evidence.probes import Card, Gpus, Probed, Reading, Sitting, read_sittings, readings_file
-from metax_bench.probes import asking, mx_smi
-from metax_bench.probes.options import ProbeOptions
 from metax_bench.report.files import opening_markdown
 
 CATALOGUE, BALANCE = "/api/pay/service/operations", "/v1/tokens/packages/balance"

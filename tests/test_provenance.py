@@ -12,7 +12,7 @@ from conftest import ROOT
 from mock_server import MockServer, Response, said
 
 import metax_bench as mb
-from metax_bench.evidence import machine
+from metax_bench.run import machine
 
 
 def plan_of(url, client=None, **settings):
@@ -61,7 +61,7 @@ def test_our_code_and_libraries_move_only_the_implementation_fingerprint(server,
     source = tmp_path / "package/evidence/machine.py"
     source.parent.mkdir(parents=True)
     monkeypatch.setattr(machine, "__file__", str(source))
-    monkeypatch.setattr("metax_bench.run.implementation", machine.implementation.__wrapped__)
+    monkeypatch.setattr("metax_bench.run.steps.implementation", machine.implementation.__wrapped__)
 
     def plan_with(code):
         source.write_bytes(code)

@@ -258,7 +258,7 @@ def test_a_saved_reply_must_be_the_one_that_came(folder, change, line):
 
 
 def test_an_honest_folder_of_another_analysis_version_has_no_fault(folder, monkeypatch, cli):
-    monkeypatch.setattr("metax_bench.verify.ANALYSIS_VERSION", folder.summary.analysis_version + 1)
+    monkeypatch.setattr("metax_bench.verify.audit.ANALYSIS_VERSION", folder.summary.analysis_version + 1)
     assert verify(folder).ok
     monkeypatch.setattr("metax_bench.analysis.statistics.ALPHA", 0.1)  # the new release has other intervals
     found = verify(folder)

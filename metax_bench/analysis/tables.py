@@ -20,7 +20,7 @@ from metax_bench.config.settings import shown
 from metax_bench.errors import EvidenceError
 from metax_bench.evidence.encoding import is_torn
 from metax_bench.evidence.record import Record
-from metax_bench.evidence.verification import Fault
+from metax_bench.verify.results import Fault
 
 BLOCK_BYTES = 16 << 20
 PARSERS = min(pa.cpu_count(), 4)  # threads; more would only wait for the Parquet writer

@@ -10,7 +10,7 @@ from metax_bench import plugins
 from metax_bench.cli.parsing import invoke, pick, with_flags
 from metax_bench.diagnostics.checklist import Check, passed
 from metax_bench.errors import SettingsError
-from metax_bench.run_options import RunOptions
+from metax_bench.run.options import RunOptions
 
 HELP = """Usage: metax-bench conformance [NAME [FLAGS]] [--json]
 

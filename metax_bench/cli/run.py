@@ -11,7 +11,7 @@ from metax_bench import plugins
 from metax_bench.cli.parsing import invoke, pick, with_flags
 from metax_bench.config.options import Options, option
 from metax_bench.errors import SettingsError
-from metax_bench.run_options import RunOptions
+from metax_bench.run.options import RunOptions
 from metax_bench.suites.base import Suite
 
 
@@ -41,9 +41,9 @@ def bare(arguments: Sequence[str], commands: Mapping[str, str]) -> int:
 
 def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **defaults: object) -> int:
     def command(**given: Any) -> int:
-        from metax_bench import run
         from metax_bench.cli.output import ask, print_json, show_run
         from metax_bench.load.budget import most_cost, quote
+        from metax_bench.run import steps as run
         from metax_bench.text import one_line
 
         given = {**defaults, **(_as_before(kind, given["resume"]) if "resume" in given else {}), **given}

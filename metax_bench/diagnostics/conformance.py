@@ -15,7 +15,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from metax_bench import plugins, run
+from metax_bench import plugins
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.config.options import flag
 from metax_bench.diagnostics.checklist import Check, Verdict
@@ -23,7 +23,8 @@ from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.summary import COST_MEASUREMENTS, Measurement
 from metax_bench.report.layout import Layout
-from metax_bench.run_options import RunOptions
+from metax_bench.run import steps as run
+from metax_bench.run.options import RunOptions
 from metax_bench.suites.base import Suite
 
 MOST_PROBLEMS = 3

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from metax_bench.attribution.probes.gitee import BALANCE_PATH
 from metax_bench.client.chat import MetaXClient
 from metax_bench.client.failures import explained, http_failure
 from metax_bench.client.targets import redact
@@ -15,7 +16,6 @@ from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.log import DailyLog
 from metax_bench.evidence.record import RUN_ENDING
 from metax_bench.evidence.signing import key_fingerprint, public_line, signing_key
-from metax_bench.probes.gitee import BALANCE_PATH
 from metax_bench.suites.sandbox import find_sandbox
 
 KERNEL = "metax-bench"

@@ -7,7 +7,7 @@ import msgspec
 
 from metax_bench.evidence.encoding import file_sha256, sha256
 from metax_bench.evidence.folder import RunFolder, whole_lines
-from metax_bench.evidence.verification import Fault
+from metax_bench.verify.results import Fault
 
 End = tuple[int, str]  # how many lines a chained file has, and the hash that the next must name
 

@@ -9,7 +9,7 @@ from metax_bench.evidence.chain import End, chain_end
 from metax_bench.evidence.encoding import SCHEMA, file_sha256, pretty_json, read_json, sha256, timestamp, write_file
 from metax_bench.evidence.folder import GIT_ATTRIBUTES, RunFolder, drop_torn_lines
 from metax_bench.evidence.signing import is_signed, public_line, sign, signing_key
-from metax_bench.evidence.verification import Fault
+from metax_bench.verify.results import Fault
 
 
 class Seal(msgspec.Struct, kw_only=True):

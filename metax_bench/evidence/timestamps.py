@@ -15,7 +15,7 @@ from rfc3161_client import (
 from metax_bench.config.files import read_text
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import sha256, timestamp
-from metax_bench.evidence.verification import Stamp
+from metax_bench.verify.results import Stamp
 
 TIMEOUT_S = 20
 

@@ -15,14 +15,14 @@ from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.record import Attribution, Record
 from metax_bench.evidence.summary import Flag, Measurement, Status
-from metax_bench.evidence.verification import Verification
 from metax_bench.language import simulated_mark
 from metax_bench.report.document import Document, Paragraph, Part, Table
 from metax_bench.report.layout import value_text
-from metax_bench.run_options import RunOptions
+from metax_bench.run.options import RunOptions
 from metax_bench.suites.latency import Latency
 from metax_bench.text import number
 from metax_bench.tools.base import Context, Result, Tool
+from metax_bench.verify.results import Verification
 
 MOST_RUNS = 50
 MOST_REPLY_TOKENS = 2048
@@ -141,8 +141,8 @@ class Benchmark(Tool):
         return self.runs
 
     def run(self, context: Context) -> Result:
-        from metax_bench import run
         from metax_bench.report.files import opening
+        from metax_bench.run import steps as run
 
         say = context.say
         options = RunOptions(target=context.target, models=(self.model,), language=say.value)

@@ -38,8 +38,8 @@ class _Translation:
 def _translation(run: Run, say: Language, _: Mark) -> _Translation:
     """Doubts, findings and figures are stored in one language, so they are made again from the evidence."""
     from metax_bench.analysis.evaluation import Evidence
-    from metax_bench.analysis.summary import summarise
-    from metax_bench.run import evaluate
+    from metax_bench.report.summary import summarise
+    from metax_bench.run.steps import evaluate
 
     assert run.plan and run.summary
     made = _Translation(msgspec.structs.replace(run.summary, language=say))

@@ -13,9 +13,9 @@ from metax_bench.evidence.encoding import file_sha256
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
-from metax_bench.evidence.verification import Verification
 from metax_bench.text import one_line
 from metax_bench.verify import verify
+from metax_bench.verify.results import Verification
 
 DEEPEST = 4  # levels of folders that are searched for runs
 ANALYSING = threading.RLock()  # matplotlib's style is global, and one analysis at a time bounds the memory

@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from metax_bench.analysis.attribution.findings import attribution
 from metax_bench.analysis.clis.trials import STATUSES
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.statistics import tidy
+from metax_bench.attribution.findings import attribution
 from metax_bench.evidence.encoding import json_sha256, pretty_json
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.trial import API

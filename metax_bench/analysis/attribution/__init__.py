@@ -1,1 +1,0 @@
-"""From what the probes saved to what is established of who answered."""

@@ -1,1 +1,0 @@
-"""Whether runs can be compared, and which of their differences are more than noise."""

@@ -1,0 +1,1 @@
+"""Who answered: the probes, and what they establish."""

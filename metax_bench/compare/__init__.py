@@ -1,0 +1,5 @@
+"""Whether runs can be compared, and which of their differences are more than noise."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,196 @@
+"""Which figures of two runs stand against each other, for any suite."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from metax_bench.analysis.capacity.levels import MeasuredLevel, measured_levels
+from metax_bench.analysis.capacity.windows import Window
+from metax_bench.analysis.clis.trials import trial_table
+from metax_bench.analysis.evaluation import Evidence
+from metax_bench.analysis.metrics import measured
+from metax_bench.compare.contrasts import (
+    FEWEST,
+    Contrast,
+    paired_scores,
+    paired_times,
+    quantile_contrast,
+    rate_contrast,
+    share_contrast,
+)
+from metax_bench.evidence.summary import Summary
+
+TIMES = ("ttft_ms", "first_answer_ms", "tpot_ms", "total_ms")
+SCHEDULED = ("scheduled_ttft_ms", "tpot_ms", "scheduled_total_ms")
+TAILS = ("ttft_ms", "total_ms")
+SINGLE_FIGURES = ("capacity.max_load", "gpu.tokens_per_joule", "cost.per_call")
+_ITEM = ["group", "item"]
+
+Models = tuple[str, str]
+Row = tuple[str, str, str | None, Contrast]  # name, unit, group, contrast
+
+
+class Item(msgspec.Struct):
+    """What a comparison needs of a line of items.jsonl."""
+
+    model: str | None = None
+    item: str | int | None = None
+    group: str | None = None
+    scores: dict[str, float | bool | None] = {}
+
+
+@dataclasses.dataclass
+class Side:
+    """One run in a comparison, and those of its models that take part."""
+
+    name: str
+    evidence: Evidence
+    summary: Summary
+    items: list[Item]
+    models: list[str]
+
+
+@dataclasses.dataclass
+class Figure:
+    """A measurement in the baseline and in one other run."""
+
+    name: str
+    unit: str
+    models: Models
+    group: str | None
+    contrast: Contrast
+
+
+def model_pairs(baseline: Side, other: Side) -> list[Models]:
+    """Each model against itself; where the runs share none, each against each."""
+    shared = [(model, model) for model in baseline.models if model in other.models]
+    return shared or list(itertools.product(baseline.models, other.models))
+
+
+def lines_of(lines: pd.DataFrame, model: str) -> pd.DataFrame:
+    """One model's measured calls or operations, in the order of sending."""
+    counted = measured(lines)
+    return counted[counted.model == model].fillna({"group": "", "item": ""}).sort_values("timestamp", kind="stable")
+
+
+def _scores(side: Side, model: str) -> pd.DataFrame:
+    own = [item for item in side.items if item.model == model and item.scores]
+    scores = pd.DataFrame([item.scores for item in own], dtype=float)
+    return scores.assign(group=[item.group or "" for item in own], item=[str(item.item) for item in own])
+
+
+def _groups(a: pd.DataFrame, b: pd.DataFrame, apart: bool) -> Iterator[tuple[str | None, pd.DataFrame, pd.DataFrame]]:
+    if not apart:
+        yield None, a, b
+        return
+    others = dict(iter(b.groupby("group")))
+    for group, lines in a.groupby("group", sort=False):
+        if group in others:
+            yield str(group) or None, lines, others[group]
+
+
+def _by_item(a: pd.DataFrame, b: pd.DataFrame, column: str) -> tuple["pd.Series[float]", "pd.Series[float]"]:
+    """A column's values for the items that have one on both sides, in the baseline's order."""
+    before, after = (lines.groupby(_ITEM, sort=False)[column].mean().dropna() for lines in (a, b))
+    shared = before.index[before.index.isin(after.index)]
+    return before.loc[shared], after.loc[shared]
+
+
+def _scored(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
+    scores_a, scores_b = _scores(baseline, models[0]), _scores(other, models[1])
+    names = [name for name in scores_a.columns if name in scores_b and name not in _ITEM]
+    reported = [measurement for measurement in baseline.summary.measurements if measurement.name in names]
+    units = {measurement.name: measurement.unit for measurement in reported}
+    # Groups that a suite also sums up, such as subjects, are compared as one: 57 tests would blunt the one that counts.
+    apart = all(measurement.group for measurement in reported)
+    for group, a, b in _groups(scores_a, scores_b, apart):
+        yield from ((name, units.get(name, "share"), group, paired_scores(*_by_item(a, b, name))) for name in names)
+
+
+def _times(
+    prefix: str, group: str | None, a: pd.DataFrame, b: pd.DataFrame, paired: bool, metrics: Sequence[str] = TIMES
+) -> Iterator[Row]:
+    yield f"{prefix}.success_rate", "share", group, share_contrast(a.ok, b.ok)
+    a, b = a[a.ok], b[b.ok]
+    for metric in (name for name in metrics if name in a):
+        if metric == "first_answer_ms" and not any((side[metric] > side.ttft_ms).any() for side in (a, b)):
+            continue  # without reasoning, it is the first token again
+        if paired:
+            yield f"{prefix}.{metric}.geomean", "ms", group, paired_times(*_by_item(a, b, metric))
+            continue
+        yield f"{prefix}.{metric}.p50", "ms", group, quantile_contrast(a[metric], b[metric])
+        if metric.endswith(TAILS) and (tail := quantile_contrast(a[metric], b[metric], 0.95)).error:
+            yield f"{prefix}.{metric}.p95", "ms", group, tail
+
+
+def _calls_and_operations(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
+    """Operations and the calls of scored items are paired, each by its last attempt. Other calls go by group."""
+    suite = baseline.summary.provenance.suite
+    for source in ("calls", "operations"):
+        all_a = lines_of(getattr(baseline.evidence, source), models[0])
+        all_b = lines_of(getattr(other.evidence, source), models[1])
+        if paired := source == "operations" or any(item.scores for item in baseline.items):
+            all_a, all_b = all_a[all_a.settled], all_b[all_b.settled]
+        prefix = f"{suite}.operations" if source == "operations" and len(baseline.evidence.calls) else suite
+        for group, a, b in _groups(all_a, all_b, apart=not paired):
+            yield from _times(prefix, group, a, b, paired)
+
+
+def _rates(level: MeasuredLevel, among: str) -> list[float]:
+    """Output tokens a second in equal parts of a level's window, scaled so that their mean is the report's figure."""
+    if not level.window:
+        return []
+    calls, edges = level.calls[level.calls[among]], np.linspace(level.window.opens, level.window.closes, FEWEST + 1)
+    shares = (Window(*part).shares(calls.first_s, calls.last_s) for part in itertools.pairwise(edges))
+    tokens, whole = (
+        [float((calls.output_tokens * share).sum()) for share in shares],
+        level.per_second("output_tokens", among),
+    )
+    return [whole * part * FEWEST / (sum(tokens) or 1) for part in tokens]
+
+
+def _levels(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
+    """Capacity: each level's last take, timed from when its calls were due."""
+    others = {level.group: level for level in measured_levels(other.evidence) if level.model == models[1]}
+    for a in sorted(measured_levels(baseline.evidence), key=lambda level: level.load):
+        if a.model != models[0] or not (b := others.get(a.group)):
+            continue
+        calls_a, calls_b = (level.timed.sort_values("due_s", kind="stable") for level in (a, b))
+        for name, among in [("output", "ok"), ("good", "good")][: 1 + bool(a.limits and b.limits)]:
+            rate = rate_contrast(_rates(a, among), _rates(b, among), calls_a.total_ms, calls_b.total_ms)
+            yield f"capacity.{name}_tokens_per_s", "tokens/s", a.group, rate
+        yield from _times("capacity", a.group, calls_a, calls_b, False, SCHEDULED)
+
+
+def _trials(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
+    """The race of CLIs: each provider against itself, case by case, and a process's time apart from a request's."""
+    tables = []
+    for side, model in zip((baseline, other), models, strict=True):
+        trials = trial_table(side.evidence).rename(columns={"provider": "group", "case": "item"})
+        tables.append(trials[trials.model == model])
+    for group, a, b in _groups(tables[0], tables[1], apart=True):
+        yield from _times("clis", group, a, b, True, ("in_requests_ms", "process_ms"))
+
+
+def _untested(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
+    """Figures of which a run has just one, so that no interval can be had."""
+    for name in SINGLE_FIGURES:
+        a, b = baseline.summary.find(name, models[0]), other.summary.find(name, models[1])
+        if a and b and a.unit == b.unit and (a.value, b.value) != (None, None):
+            yield name, a.unit, None, Contrast("relative", (a.value, b.value), (a.n, b.n))
+
+
+def figures(baseline: Side, other: Side) -> list[Figure]:
+    """Everything that the two runs can be compared on. What neither observed is left out."""
+    timed = {"capacity": _levels, "clis": _trials}.get(baseline.summary.provenance.evaluator, _calls_and_operations)
+    return [
+        Figure(name, unit, models, group, contrast)
+        for models in model_pairs(baseline, other)
+        for rows in (_scored, timed, _untested)
+        for name, unit, group, contrast in rows(baseline, other, models)
+        if any(contrast.n)
+    ]

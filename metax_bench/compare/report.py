@@ -1,0 +1,189 @@
+"""A comparison in words and tables: first whether it is fair, then what differs."""
+
+import itertools
+import json
+
+from metax_bench.compare.contrasts import FEWEST
+from metax_bench.compare.verdicts import Comparison, Difference
+from metax_bench.language import Language
+from metax_bench.report.compose import finish
+from metax_bench.report.document import Bullets, Document, Notice, Paragraph, Part, Section, Table
+from metax_bench.report.names import metric_name
+from metax_bench.text import number
+
+LONGEST_VALUE = 60
+_FACETS = {
+    "benchmark": "测试内容",
+    "subject": "被测对象",
+    "sample": "样本量",
+    "environment": "环境",
+    "implementation": "实现",
+}
+_VERDICTS = {
+    "higher": "更高",
+    "lower": "更低",
+    "no detectable difference": "未检出差异",
+    "too few samples": "样本太少",
+    "not tested": "未检验",
+}
+_NAMES = {
+    "success_rate": ("Success rate", "成功率"),
+    "scheduled_ttft_ms": ("First token since due (ms)", "自计划时刻起的首 token 时延（ms）"),
+    "scheduled_total_ms": ("Total time since due (ms)", "自计划时刻起的总耗时（ms）"),
+    "output_tokens_per_s": ("Throughput (tokens/s)", "吞吐量（token/s）"),
+    "good_tokens_per_s": ("Goodput (tokens/s)", "有效吞吐量（token/s）"),
+    "in_requests_ms": ("Time in requests (ms)", "请求耗时（ms）"),
+    "process_ms": ("Whole process (ms)", "整个进程耗时（ms）"),
+    "max_load": ("Highest load within the limits ({})", "满足限值的最高负载（{}）"),
+    "tokens_per_joule": ("Output tokens per joule", "每焦耳输出 token"),
+    "per_call": ("List price of a call ({})", "每次调用的标价（{}）"),
+}
+
+
+def comparison_document(comparison: Comparison) -> Document:
+    say = comparison.language
+    doubts: list[Part] = [Bullets([flag.message for flag in comparison.flags])] if comparison.flags else []
+    sections = [
+        Section(say("Result", "结果"), [*_settings(comparison), *_differences(comparison)]),
+        Section(say("How far to trust it", "可信程度"), [*doubts, _limit(comparison)]),
+        Section(say("Method", "方法"), [_runs(comparison), *_method(comparison)]),
+    ]
+    document = Document(say("Comparison", "对比"), say, _lead(comparison), [part for part in sections if part.parts])
+    return finish(document, simulated=comparison.attribution == "simulated")
+
+
+def _lead(comparison: Comparison) -> list[Part]:
+    say = comparison.language
+    if comparison.comparable:
+        lead: list[Part] = [
+            Paragraph(say("Comparable: the runs did the same work.", "可以比较：各次运行的测试内容相同。"))
+        ]
+    else:
+        reasons = " ".join(obstacle.message for obstacle in comparison.obstacles)
+        lead = [Notice(say("Not comparable. ", "不可比较。") + reasons)]
+    if comparison.attribution == "simulated":
+        lead.append(
+            Notice(say("Simulated: no real model or GPU was measured.", "模拟数据：未测量任何真实的模型或 GPU。"))
+        )
+    tested = [difference for difference in comparison.differences if difference.ci]
+    if comparison.comparable:
+        detected, n = sum(difference.detected for difference in tested), len(tested)
+        if detected:
+            text = say(f"Measurements that differ: {detected} of {n}.", f"{n} 项指标中有 {detected} 项存在差异。")
+        elif tested:
+            text = say(f"No detectable difference. Measurements tested: {n}.", f"检验了 {n} 项指标，未检出差异。")
+        else:
+            text = say(
+                f"No detectable difference: there are too few samples to tell. Each run needs at least {FEWEST}.",
+                f"未检出差异：样本太少，无法判断。每次运行至少需要 {FEWEST} 个。",
+            )
+        lead.append(Paragraph(text))
+    return lead
+
+
+def _value_texts(values: list[object]) -> list[str]:
+    """Long values are cut around the first place where they differ."""
+    texts = [value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) for value in values]
+    if max(map(len, texts)) <= LONGEST_VALUE:
+        return texts
+    shared = len(list(itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
+    start = max(0, shared - LONGEST_VALUE // 3)
+    end = start + LONGEST_VALUE // 2
+    return ["…" * bool(start) + text[start:end] + "…" * (len(text) > end) for text in texts]
+
+
+def _settings(comparison: Comparison) -> list[Part]:
+    say = comparison.language
+    rows = [[s.name, say(s.facet, _FACETS[s.facet]), *_value_texts(s.values)] for s in comparison.settings]
+    header = [say("Setting", "设置"), say("Part of", "类别"), *(run.name for run in comparison.runs)]
+    return [Table(say("Settings that differ", "不同的设置"), header, rows, labels=len(header))] if rows else []
+
+
+def difference_name(difference: Difference, say: Language) -> str:
+    """A measurement's name for people; a score keeps its own."""
+    *_, metric, part = ["", *difference.name.split(".")]
+    parts = {"p50": say("median", "中位数"), "p95": "P95", "geomean": say("geometric mean", "几何平均")}
+    if part in parts:
+        return (say(*_NAMES[metric]) if metric in _NAMES else metric_name(metric, say)) + say(", ", "，") + parts[part]
+    return say(*_NAMES[part]).format(difference.unit) if part in _NAMES else difference.name
+
+
+def change_text(difference: Difference, change: float | None, say: Language) -> str:
+    """A relative change in percent, a share's in percentage points, and any other in its own unit."""
+    if change is None:
+        return number(None)
+    if difference.scale == "absolute" and difference.unit != "share":
+        return "+" * (change > 0) + number(change)
+    digits = 0 if abs(change) >= 1 else 1 if abs(change) >= 0.001 else 3
+    text = f"{change * 100:+,.{digits}f}".removesuffix(".0") if change else "0"
+    return text + ("%" if difference.scale == "relative" else say(" pp", " 个百分点"))
+
+
+def _row(difference: Difference, say: Language) -> list[str]:
+    low, high = (change_text(difference, bound, say) for bound in difference.ci or (None, None))
+    return [
+        difference_name(difference, say),
+        say(difference.verdict, _VERDICTS[difference.verdict]),
+        *(number(value, difference.unit) for value in difference.values),
+        change_text(difference, difference.change, say),
+        say(f"{low} to {high}", f"{low} 至 {high}") if difference.ci else number(None),
+        say(f"{difference.n[0]:,} pairs", f"{difference.n[0]:,} 对")
+        if difference.paired
+        else "{:,} / {:,}".format(*difference.n),
+    ]
+
+
+def _differences(comparison: Comparison) -> list[Part]:
+    say, baseline, tables = comparison.language, comparison.runs[0], list[Part]()
+    folders = {run.name: run.folder for run in comparison.runs}
+    for (run, models), same in itertools.groupby(comparison.differences, lambda each: (each.run, each.models)):
+        found = list(same)
+        grouped = any(difference.group for difference in found)
+        first, second = f"{models[0]}, {baseline.folder}", f"{models[1]}, {folders[run]}"
+        caption = say(
+            f"{run} ({second}) against {baseline.name} ({first})", f"{run}（{second}）对比 {baseline.name}（{first}）"
+        )
+        labels = [*[say("Group", "分组")] * grouped, say("Measurement", "指标"), say("Verdict", "结论")]
+        header = [*labels, baseline.name, run, say("Change", "变化"), say("95% interval", "95% 区间"), "n"]
+        rows = [[*[difference.group or ""] * grouped, *_row(difference, say)] for difference in found]
+        unfair = say(
+            "The settings that differ may be the cause of any difference here.", "此处的差异可能源于不同的设置。"
+        )
+        tables.append(Table(caption, header, rows, len(labels), note="" if comparison.comparable else unfair))
+    return tables
+
+
+def _limit(comparison: Comparison) -> Part:
+    say = comparison.language
+    if not comparison.differences:
+        return Paragraph(say("No numbers were compared.", "未比较任何数字。"))
+    return Paragraph(
+        say(
+            "A verdict is about these runs: a busier hour differs from a quiet one too, so repeat before naming a "
+            "cause. “No detectable difference” is not “equal”: any change within the interval remains possible.",
+            "结论只针对这几次运行：繁忙时段与空闲时段本就不同，请重复测量后再谈原因。"
+            "“未检出差异”不等于“相同”：区间内的任何变化仍有可能。",
+        )
+    )
+
+
+def _runs(comparison: Comparison) -> Table:
+    say = comparison.language
+    header = say("Run,Folder,Suite,Started,Status,Attribution,Id", "运行,文件夹,套件,开始时间,状态,归属,编号").split(
+        ","
+    )
+    rows = [[r.name, r.folder, r.suite, r.created, r.status, r.attribution, r.run_id] for r in comparison.runs]
+    return Table(say("The runs", "各次运行"), header, rows, labels=len(header))
+
+
+def _method(comparison: Comparison) -> list[Part]:
+    say, tests = comparison.language, sum(bool(difference.ci) for difference in comparison.differences)
+    text = say(
+        f"The intervals are widened so that all {tests} hold together in 95% of comparisons, and further where a run "
+        "drifted. A difference is detected when its interval leaves out zero. Times cover the successful calls; “pp” "
+        "is percentage points; pairs are the same item in both runs. The seals are not checked here: use "
+        "metax-bench verify.",
+        f"区间已加宽，使全部 {tests} 个区间同时成立的概率为 95%；运行中若有漂移则进一步加宽。区间不含零即为检出差异。"
+        "时间只统计成功的调用；“对”指两次运行中的同一题目。此处不核验封印，请使用 metax-bench verify。",
+    )
+    return [Paragraph(text)] if tests else []

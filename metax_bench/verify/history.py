@@ -1,0 +1,83 @@
+"""What the author's daily log says of a run, and of the other runs of its benchmark."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.encoding import sha256
+from metax_bench.evidence.folder import RunFolder, whole_lines
+from metax_bench.verify.results import Fault, LoggedRun
+
+
+class _Call(msgspec.Struct, gc=False):
+    id: str
+    run_id: str
+    benchmark: str
+    timestamp: str
+    model: str
+    phase: str
+    ok: bool
+    ttft_ms: float | None
+    total_ms: float | None
+
+
+def log_files(log: Path) -> list[Path]:
+    """A log's files: those of a folder of daily logs, or the one that is named."""
+    files = sorted(log.glob("metax-*.jsonl")) if log.is_dir() else [log] * log.is_file()
+    if not files:
+        problem = "has no plan.json and no metax-*.jsonl" if log.is_dir() else "does not exist"
+        raise SettingsError(f"{log} {problem}. Name a JSONL log, or the folder of the daily logs.")
+    return files
+
+
+def _calls(files: list[Path], benchmark: str) -> Iterator[tuple[_Call, bytes]]:
+    decode = msgspec.json.Decoder(_Call).decode
+    for path in files:
+        for line in whole_lines(path):
+            whole = line.strip().removeprefix(b"\xef\xbb\xbf")
+            try:
+                call = decode(whole)
+            except (ValueError, RecursionError):
+                continue  # torn, or not of a planned run
+            if call.benchmark == benchmark:
+                yield call, whole
+
+
+def _described(calls: list[_Call]) -> LoggedRun:
+    timed = [call for call in calls if call.ok and call.phase == "measure"]
+    ttft, total = ([t for call in timed if (t := getattr(call, name)) is not None] for name in ("ttft_ms", "total_ms"))
+    return LoggedRun(
+        run_id=calls[0].run_id,
+        started=min(call.timestamp for call in calls),
+        models=sorted({call.model for call in calls}),
+        calls=len(calls),
+        failed=sum(not call.ok for call in calls),
+        median_ttft_ms=statistics.median(ttft) if ttft else None,
+        median_total_ms=statistics.median(total) if total else None,
+    )
+
+
+def log_history(folder: RunFolder, files: list[Path]) -> tuple[list[LoggedRun], list[Fault]]:
+    """The log's runs of this benchmark, oldest first, and whether it has calls of this run that the folder lacks."""
+    plan, name = folder.plan, folder.calls_file.name
+    published = {sha256(line) for line in whole_lines(folder.calls_file)}
+    runs: dict[str, dict[str, _Call]] = defaultdict(dict)
+    lacking = {}
+    for call, line in _calls(files, plan.fingerprints()["benchmark"][:16]):
+        runs[call.run_id][call.id] = call
+        if call.run_id == plan.run_id and sha256(line) not in published:
+            lacking[call.id] = call
+    faults = []
+    if lacking:
+        problem = (
+            f"The log has calls of this run that are not here as it has them: {len(lacking):,}, the first with the id "
+            f"{next(iter(lacking))}. They were changed, dropped, or lost to a full disk."
+        )
+        faults.append(Fault(name, None, problem))
+    elif published and plan.run_id not in runs:
+        faults.append(Fault(name, None, "The log has no call of this run, so it is not the log that the run wrote."))
+    return sorted((_described(list(calls.values())) for calls in runs.values()), key=lambda run: run.started), faults
