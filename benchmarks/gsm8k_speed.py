@@ -18,7 +18,7 @@ from pathlib import Path
 
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
-from metax_bench.suites.gsm8k import TEMPLATE
+from metax_bench.suites.quality.gsm8k import TEMPLATE
 
 CONCURRENCY, MODEL = 64, "sim-fast"
 

@@ -12,11 +12,11 @@ import time
 import httpx2
 
 import metax_bench as mb
-from metax_bench.evidence.trial import Trial
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
 from metax_bench.suites.clis.lane import Lane
 from metax_bench.suites.clis.recorder import Recorder
+from metax_bench.suites.clis.trial import Trial
 
 REQUESTS = int(sys.argv[1]) if len(sys.argv) > 1 else 300
 BODY = {"model": "sim-fast", "input": "hidden words " * 1500, "max_output_tokens": 16, "stream": True}

@@ -10,8 +10,8 @@ from pathlib import Path
 from time import perf_counter
 
 import metax_bench as mb
-from metax_bench.suites.tpc import Tpch
-from metax_bench.suites.tpc_duckdb import warehouse
+from metax_bench.suites.tpc.suite import Tpch
+from metax_bench.suites.tpc.warehouse import warehouse
 
 
 def bare_seconds(suite: Tpch) -> float:

@@ -1,28 +1,6 @@
-from .analysis.capacity.checks import capacity_doubts as capacity_doubts
-from .analysis.capacity.evaluator import capacity_measurements as capacity_measurements, load_curve as load_curve
-from .analysis.capacity.levels import measured_levels as measured_levels
 from .analysis.checks import doubts as doubts
-from .analysis.clis.checks import race_doubts as race_doubts
-from .analysis.clis.evaluator import (
-    case_items as case_items,
-    per_trial as per_trial,
-    repeated_accuracy as repeated_accuracy,
-    serial_totals as serial_totals,
-)
-from .analysis.clis.result import result_json as result_json
-from .analysis.clis.trials import request_table as request_table, trial_table as trial_table
 from .analysis.evaluation import Evaluation as Evaluation, Evidence as Evidence
 from .analysis.metrics import measured as measured, with_metrics as with_metrics
-from .analysis.quality.checks import quality_doubts as quality_doubts
-from .analysis.quality.evaluator import (
-    accuracy as accuracy,
-    macro_accuracy as macro_accuracy,
-    outcome_counts as outcome_counts,
-    score_table as score_table,
-    timings as timings,
-)
-from .analysis.quality.grading import grade as grade
-from .analysis.quality.item_metrics import Judged as Judged, Score as Score
 from .analysis.statistics import (
     distribution as distribution,
     proportion as proportion,
@@ -62,23 +40,10 @@ from .load.closed import closed_loop as closed_loop
 from .load.job import Job as Job
 from .notebook import as_list as as_list, auto_target as auto_target, check_parameters as check_parameters
 from .report.canvas import canvas as canvas
-from .report.capacity_plots import (
-    plot_frontier as plot_frontier,
-    plot_goodput as plot_goodput,
-    plot_latency_against_load as plot_latency_against_load,
-    plot_load_timeline as plot_load_timeline,
-)
-from .report.clis_plots import plot_boundary as plot_boundary, plot_tokens as plot_tokens
 from .report.files import opening_markdown as opening_markdown
 from .report.layout import Layout as Layout
 from .report.markdown import to_markdown as to_markdown
 from .report.plots import plot_distribution as plot_distribution, plot_timeline as plot_timeline
-from .report.quality_plots import (
-    groups_height as groups_height,
-    plot_cost as plot_cost,
-    plot_groups as plot_groups,
-    plot_outcomes as plot_outcomes,
-)
 from .report.summary import summarise as summarise, summary_table as summary_table
 from .run.options import RunOptions as RunOptions
 from .run.steps import (
@@ -94,16 +59,51 @@ from .run.steps import (
     write_report as write_report,
 )
 from .suites.base import Suite as Suite, Work as Work
-from .suites.capacity import Capacity as Capacity
-from .suites.clis import Clis as Clis
-from .suites.cmmlu import Cmmlu as Cmmlu
-from .suites.custom import Custom as Custom
-from .suites.gsm8k import Gsm8k as Gsm8k
-from .suites.humaneval import HumanEval as HumanEval
-from .suites.latency import Latency as Latency
-from .suites.mmlu import Mmlu as Mmlu
+from .suites.capacity.checks import capacity_doubts as capacity_doubts
+from .suites.capacity.evaluate import capacity_measurements as capacity_measurements, load_curve as load_curve
+from .suites.capacity.levels import measured_levels as measured_levels
+from .suites.capacity.plots import (
+    plot_frontier as plot_frontier,
+    plot_goodput as plot_goodput,
+    plot_latency_against_load as plot_latency_against_load,
+    plot_load_timeline as plot_load_timeline,
+)
+from .suites.capacity.suite import Capacity as Capacity
+from .suites.clis.checks import race_doubts as race_doubts
+from .suites.clis.evaluate import (
+    case_items as case_items,
+    per_trial as per_trial,
+    repeated_accuracy as repeated_accuracy,
+    serial_totals as serial_totals,
+)
+from .suites.clis.plots import plot_boundary as plot_boundary, plot_tokens as plot_tokens
+from .suites.clis.result import result_json as result_json
+from .suites.clis.suite import Clis as Clis
+from .suites.clis.tables import request_table as request_table, trial_table as trial_table
+from .suites.latency.suite import Latency as Latency
 from .suites.operations import owed_operations as owed_operations
-from .suites.scored import scored_suite as scored_suite
+from .suites.quality.checks import quality_doubts as quality_doubts
+from .suites.quality.cmmlu import Cmmlu as Cmmlu
+from .suites.quality.custom import Custom as Custom
+from .suites.quality.evaluate import (
+    accuracy as accuracy,
+    macro_accuracy as macro_accuracy,
+    outcome_counts as outcome_counts,
+    score_table as score_table,
+    timings as timings,
+)
+from .suites.quality.grading import grade as grade
+from .suites.quality.gsm8k import Gsm8k as Gsm8k
+from .suites.quality.humaneval import HumanEval as HumanEval
+from .suites.quality.metrics import Judged as Judged, Score as Score
+from .suites.quality.mmlu import Mmlu as Mmlu
+from .suites.quality.plots import (
+    groups_height as groups_height,
+    plot_cost as plot_cost,
+    plot_groups as plot_groups,
+    plot_outcomes as plot_outcomes,
+)
+from .suites.quality.suite import scored_suite as scored_suite
 from .verify.accounting import plan_faults as plan_faults, reply_faults as reply_faults
 from .verify.audit import (
     recomputed as recomputed,

@@ -10,9 +10,9 @@ import pytest
 from conftest import ROOT
 from hypothesis import given, strategies as st
 
-from metax_bench.analysis.quality.answers import read_letter, read_number, whole_number, without_reasoning
-from metax_bench.analysis.quality.grading import authors_number, pass_at_k
-from metax_bench.suites.code import program
+from metax_bench.suites.quality.answers import read_letter, read_number, whole_number, without_reasoning
+from metax_bench.suites.quality.code import program
+from metax_bench.suites.quality.grading import authors_number, pass_at_k
 
 NUMBERS = {
     "$29.00": 29,

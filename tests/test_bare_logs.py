@@ -17,7 +17,7 @@ from metax_bench.verify import verify
 @pytest.fixture(autouse=True)
 def no_figures(request, monkeypatch):
     if "figures" not in request.node.name:
-        monkeypatch.setattr("metax_bench.report.latency.LatencyLayout.draw", lambda *_: None)
+        monkeypatch.setattr("metax_bench.suites.latency.report.LatencyLayout.draw", lambda *_: None)
 
 
 def twelve(n, **changes):

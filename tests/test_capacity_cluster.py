@@ -16,9 +16,9 @@ from mock_server import Response, said
 from test_capacity import Measured, after
 
 import metax_bench as mb
-from metax_bench.evidence.levels import read_takes
-from metax_bench.load import worker
-from metax_bench.load.cluster import access_to
+from metax_bench.suites.capacity.attempts import read_takes
+from metax_bench.suites.capacity.traffic import worker
+from metax_bench.suites.capacity.traffic.cluster import access_to
 
 distributed = pytest.importorskip("distributed", reason="the extra `cluster` is not installed")
 
@@ -140,7 +140,7 @@ def test_a_worker_that_hears_nothing_stops_calling(server, monkeypatch):
 
 
 def test_a_missing_scheduler_is_explained(server, cli, monkeypatch):
-    monkeypatch.setattr("metax_bench.load.cluster.CONNECT_S", 0.3)
+    monkeypatch.setattr("metax_bench.suites.capacity.traffic.cluster.CONNECT_S", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         done = cli("run", "capacity", "--target", server.url, "--scheduler", f"127.0.0.1:{unused.getsockname()[1]}")

@@ -11,16 +11,16 @@ from hypothesis import given, strategies as st
 from scipy import stats
 
 from metax_bench import Block, Capacity, Evidence, Record, SettingsError, evaluate
-from metax_bench.analysis.capacity.evaluator import knee
-from metax_bench.analysis.capacity.search import highest_met, ladder, next_load
-from metax_bench.analysis.capacity.service_limits import parse_limits
-from metax_bench.analysis.capacity.windows import Window
 from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.folder import RunFolder
-from metax_bench.evidence.levels import Clock, Take, save_takes
 from metax_bench.evidence.log import DailyLog, RunWriter
 from metax_bench.evidence.plan import Endpoint, Plan, Provenance
 from metax_bench.load.schedule import arrivals, ramp_arrivals
+from metax_bench.suites.capacity.attempts import Clock, Take, save_takes
+from metax_bench.suites.capacity.evaluate import knee
+from metax_bench.suites.capacity.search import highest_met, ladder, next_load
+from metax_bench.suites.capacity.slos import parse_limits
+from metax_bench.suites.capacity.windows import Window
 
 EPOCH = 1_800_000_000
 

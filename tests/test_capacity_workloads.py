@@ -8,9 +8,9 @@ from conftest import ROOT
 from hypothesis import given, strategies as st
 
 from metax_bench import Capacity, MetaXClient, SettingsError
-from metax_bench.load.prompts import Case, read_prompts, read_trace
-from metax_bench.load.prose import prose
 from metax_bench.simulator.replies import tokenise
+from metax_bench.suites.capacity.traffic.prompts import Case, read_prompts, read_trace
+from metax_bench.suites.capacity.traffic.prose import prose
 
 
 def user(text):

@@ -15,11 +15,11 @@ from mock_server import DONE, HANG_UP, Response, delta, said, usage
 from race import BUG, CLIS, KNOWN, KNOWN_USAGE, Fakes, lines, providers, script
 
 import metax_bench as mb
-from metax_bench.evidence.trial import MEASUREMENTS, PACKAGES
 from metax_bench.report.summary import summarise
 from metax_bench.run.steps import planned
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
+from metax_bench.suites.clis.trial import MEASUREMENTS, PACKAGES
 
 KEY = "sk-real-MARKER-0123456789"
 ONCE = ["--limit", 1, "--runs", 1]

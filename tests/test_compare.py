@@ -17,8 +17,8 @@ from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.folder import Outcome
 from metax_bench.evidence.record import Operation
 from metax_bench.report.markdown import to_markdown
-from metax_bench.suites.capacity import Capacity
-from metax_bench.suites.gsm8k import Gsm8k
+from metax_bench.suites.capacity.suite import Capacity
+from metax_bench.suites.quality.gsm8k import Gsm8k
 
 SAME = "no detectable difference"
 

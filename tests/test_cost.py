@@ -15,7 +15,7 @@ BY_CALL, BY_TOKEN = "per_call: 0.02", "input: 2, output: 8, cache_read: 0.5"
 
 @pytest.fixture
 def run(server, cli, monkeypatch):
-    monkeypatch.setattr("metax_bench.report.latency.LatencyLayout.draw", lambda *_: None)
+    monkeypatch.setattr("metax_bench.suites.latency.report.LatencyLayout.draw", lambda *_: None)
 
     def priced(rates, *flags):
         Path("data").mkdir(exist_ok=True)

@@ -8,9 +8,9 @@ import pytest
 from mock_server import Response
 
 from metax_bench.evidence.encoding import sha256
-from metax_bench.suites import gsm8k
-from metax_bench.suites.choice import content_digest
-from metax_bench.suites.mmlu import Mmlu
+from metax_bench.suites.quality import gsm8k
+from metax_bench.suites.quality.choice import content_digest
+from metax_bench.suites.quality.mmlu import Mmlu
 
 PROBLEM = b'{"question": "Q?", "answer": "#### 1"}\n'
 

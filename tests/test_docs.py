@@ -12,7 +12,7 @@ from conftest import ROOT
 
 from metax_bench import SettingsError, plugins
 from metax_bench.cli import COMMANDS
-from metax_bench.suites.sandbox import find_sandbox
+from metax_bench.suites.quality.sandbox import find_sandbox
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

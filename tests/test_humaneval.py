@@ -11,7 +11,7 @@ from mock_server import Response, said
 from scoring import SHARED, asked, flags, lines, measurement, needs_data, replying, statuses, values, write_lines
 
 import metax_bench as mb
-from metax_bench.suites.sandbox import Sandbox, SandboxError, find_sandbox
+from metax_bench.suites.quality.sandbox import Sandbox, SandboxError, find_sandbox
 
 BWRAP = shutil.which("bwrap")
 pytestmark = pytest.mark.skipif(not BWRAP, reason="bubblewrap is not installed")

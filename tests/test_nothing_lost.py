@@ -24,7 +24,7 @@ COMMAND = [sys.executable, "-m", "metax_bench", "run", "latency"]
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr("metax_bench.report.latency.LatencyLayout.draw", lambda *_: None)
+    monkeypatch.setattr("metax_bench.suites.latency.report.LatencyLayout.draw", lambda *_: None)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from conftest import ROOT
 from hypothesis import given, strategies as st
 
 from metax_bench import SettingsError
-from metax_bench.analysis.clis.trials import read_label
+from metax_bench.suites.clis.tables import read_label
 from metax_bench.suites.clis.task import read_task
 
 LABELS = ["bug", "feature request", "正面", "1"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from race import BUG, CLIS, KNOWN, KNOWN_USAGE, lines, providers
 
-from metax_bench.evidence.trial import PACKAGES
+from metax_bench.suites.clis.trial import PACKAGES
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 RACE = """

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, strategies as st
 
-from metax_bench.diagnostics.validate import faults
+from metax_bench.suites.clis.validate import faults
 
 
 def good():

@@ -23,7 +23,7 @@ needs_ssh = pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="OpenSSH i
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr("metax_bench.report.latency.LatencyLayout.draw", lambda *_: None)
+    monkeypatch.setattr("metax_bench.suites.latency.report.LatencyLayout.draw", lambda *_: None)
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 import metax_bench as mb
-from metax_bench.suites.tpc import Tpch
-from metax_bench.suites.tpc_answers import difference
+from metax_bench.suites.tpc.answers import difference
+from metax_bench.suites.tpc.suite import Tpch
 
 duckdb = pytest.importorskip("duckdb", reason="needs the tpc extra")
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -186,7 +186,7 @@ def test_a_cancelled_run_resumes_with_each_query_once(tpch, database):
 
 
 def test_an_interrupt_ends_a_long_statement_and_leaves_no_half_made_file(tmp_path):
-    from metax_bench.suites.tpc_duckdb import warehouse
+    from metax_bench.suites.tpc.warehouse import warehouse
 
     def tick():
         if list(tmp_path.glob("*/new.duckdb")):

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from metax_bench.cli.parsing import invoke
-from metax_bench.diagnostics.validate import validate
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import write_file
+from metax_bench.suites.clis.validate import validate
 from metax_bench.text import one_line
 
 

@@ -8,9 +8,6 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from metax_bench.analysis.capacity.levels import MeasuredLevel, measured_levels
-from metax_bench.analysis.capacity.windows import Window
-from metax_bench.analysis.clis.trials import trial_table
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.compare.contrasts import (
@@ -23,6 +20,9 @@ from metax_bench.compare.contrasts import (
     share_contrast,
 )
 from metax_bench.evidence.summary import Summary
+from metax_bench.suites.capacity.levels import MeasuredLevel, measured_levels
+from metax_bench.suites.capacity.windows import Window
+from metax_bench.suites.clis.tables import trial_table
 
 TIMES = ("ttft_ms", "first_answer_ms", "tpot_ms", "total_ms")
 SCHEDULED = ("scheduled_ttft_ms", "tpot_ms", "scheduled_total_ms")

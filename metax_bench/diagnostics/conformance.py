@@ -173,7 +173,7 @@ class _Trial:
 
 
 def _metric_problems(name: str) -> Iterator[str]:
-    from metax_bench.analysis.quality.item_metrics import apply
+    from metax_bench.suites.quality.metrics import apply
 
     metric = plugins.load("metrics", name)
     for expected in ("42", "Paris", '{"type": "object"}'):

@@ -16,7 +16,7 @@ from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.log import DailyLog
 from metax_bench.evidence.record import RUN_ENDING
 from metax_bench.evidence.signing import key_fingerprint, public_line, signing_key
-from metax_bench.suites.sandbox import find_sandbox
+from metax_bench.suites.quality.sandbox import find_sandbox
 
 KERNEL = "metax-bench"
 PATIENCE_S = 15.0

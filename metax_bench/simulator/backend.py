@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from metax_bench.simulator.labels import guess
 from metax_bench.simulator.replies import Ask, Script, compose, tokenise
 from metax_bench.simulator.settings import MODELS, SimSettings
+from metax_bench.suites.clis.simulated import guess
 
 CACHE_BLOCK_TOKENS = 16
 CACHE_BLOCKS = 200_000

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from metax_bench.simulator import copilot
-from metax_bench.simulator.answers import scored_answer
 from metax_bench.simulator.settings import MODELS
+from metax_bench.suites.quality.simulated import scored_answer
 
 # A token is a Chinese character, a short run of letters or digits, or a sign, with the space before it.
 _TOKEN = re.compile(r"\s*(?:[A-Za-z]{1,12}|[0-9]{1,3}|\S)|\s+")

@@ -19,7 +19,7 @@ from metax_bench.language import simulated_mark
 from metax_bench.report.document import Document, Paragraph, Part, Table
 from metax_bench.report.layout import value_text
 from metax_bench.run.options import RunOptions
-from metax_bench.suites.latency import Latency
+from metax_bench.suites.latency.suite import Latency
 from metax_bench.text import number
 from metax_bench.tools.base import Context, Result, Tool
 from metax_bench.verify.results import Verification

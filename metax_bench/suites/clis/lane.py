@@ -3,8 +3,8 @@
 from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.request import Request
 from metax_bench.client.result import ChatResult
-from metax_bench.evidence.trial import Sent, Trial
 from metax_bench.load.job import Job
+from metax_bench.suites.clis.trial import Sent, Trial
 
 
 class Lane:

@@ -12,9 +12,9 @@ from aiohttp import web
 
 from metax_bench.client.request import Request
 from metax_bench.evidence.encoding import sha256
-from metax_bench.evidence.trial import Sent, Trial
 from metax_bench.suites.clis.lane import Lane
 from metax_bench.suites.clis.relay import RELAYS, Relay
+from metax_bench.suites.clis.trial import Sent, Trial
 
 HIDDEN_BYTES = 128 << 10  # what a CLI may add to the prompt; the largest seen is under 40 KB
 PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from metax_bench.config.rows import Row, read_rows
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
-from metax_bench.evidence.trial import label_key
+from metax_bench.suites.clis.trial import label_key
 
 INSTRUCTION = "Classify the text below by choosing the one label that fits it best."
 TEMPLATE = "{instruction}\nReply with one JSON object that fits this schema, and nothing else:\n{schema}\n\n<text>\n{text}\n</text>"

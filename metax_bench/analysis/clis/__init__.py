@@ -1,1 +1,0 @@
-"""From the trials of a race between coding CLIs to its times, tokens and scores."""

@@ -1,1 +1,0 @@
-"""From saved replies to answers, verdicts and accuracy."""

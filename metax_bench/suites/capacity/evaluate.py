@@ -1,0 +1,85 @@
+"""The capacity suite's evaluator. notebooks/capacity.ipynb takes the same steps in the open."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+from metax_bench.analysis.evaluation import Evaluation, Evidence
+from metax_bench.analysis.statistics import proportion, quantile, tidy
+from metax_bench.evidence.summary import Measurement
+from metax_bench.suites.capacity.attempts import axis_and_load
+from metax_bench.suites.capacity.checks import capacity_doubts
+from metax_bench.suites.capacity.levels import MeasuredLevel, measured_levels, verdicts, within
+from metax_bench.suites.capacity.names import DISTRIBUTIONS, LOAD_UNITS, OF_A_LEVEL, PARTS
+from metax_bench.suites.capacity.search import highest_met
+
+
+def _figure(name: str, model: str, group: str | None, value: float | None, unit: str, n: int) -> Measurement:
+    known = tidy(value) if value is not None and math.isfinite(value) else None
+    return Measurement(name=f"capacity.{name}", model=model, group=group, value=known, unit=unit, n=n)
+
+
+def _of_level(level: MeasuredLevel) -> Iterator[Measurement]:
+    model, group, timed, n = level.model, level.group, level.timed, len(level.timed)
+    served = timed[timed.ok]
+    prompts = served.prompt_tokens[served.cache_read_tokens.notna()].sum()
+    figures = {
+        "in_flight": level.in_flight(),
+        "window_s": level.window and level.window.seconds,
+        "calls_per_s": level.per_second("calls"),
+        "input_tokens_per_s": level.per_second("prompt_tokens"),
+        "output_tokens_per_s": level.per_second("output_tokens"),
+        "good_calls_per_s": level.per_second("calls", among="good"),
+        "good_tokens_per_s": level.per_second("output_tokens", among="good"),
+        "scheduled_total_ms.mean": served.scheduled_total_ms.mean(),
+        "total_ms.mean": served.total_ms.mean(),
+        "cached_share": served.cache_read_tokens.sum() / prompts if prompts else None,
+    }
+    yield proportion("capacity.success_rate", model, timed.ok, group)
+    yield _figure("achieved_load", model, group, level.achieved_load, LOAD_UNITS[level.axis], n)
+    yield from (_figure(name, model, group, figures[name], unit, n) for name, unit in OF_A_LEVEL.items())
+    for metric, unit in DISTRIBUTIONS.items():
+        values = (timed if metric in ("queue_ms", "lag_ms") else served)[metric]
+        yield from (quantile(f"capacity.{metric}.{part}", model, values, q, unit, group) for part, q in PARTS.items())
+    for limit in level.limits:
+        yield proportion(f"capacity.within.{limit.name}", model, within(timed, limit), group)
+    if level.limits:
+        yield _figure("limits_met", model, group, level.met, "", n)
+
+
+def load_curve(measurements: Iterable[Measurement], model: str) -> pd.DataFrame:
+    """One model's measurements as a table with a row for each load. The index is named for the kind of load."""
+    rows: dict[float, dict[str, float | None]] = {}
+    axis = "concurrency"
+    for measurement in measurements:
+        if measurement.model == model and measurement.group:
+            axis, load = axis_and_load(measurement.group)
+            rows.setdefault(load, {})[measurement.name.removeprefix("capacity.")] = measurement.value
+    return pd.DataFrame.from_dict(rows, orient="index", dtype=float).sort_index().rename_axis(axis)
+
+
+def knee(curve: pd.DataFrame) -> float | None:
+    """The load with most throughput for its latency (Kleinrock's power). None if that is at an end of the curve."""
+    power = (curve.calls_per_s / curve["scheduled_total_ms.mean"]).dropna()
+    return float(power.index[int(power.argmax())]) if len(power) > 2 and 0 < power.argmax() < len(power) - 1 else None
+
+
+def capacity_measurements(levels: list[MeasuredLevel]) -> list[Measurement]:
+    """For each model: what its levels show together, then each level's own, from the lowest load up."""
+    measurements = []
+    for model in dict.fromkeys(level.model for level in levels):
+        own = sorted((level for level in levels if level.model == model), key=lambda level: level.load)
+        each = [measurement for level in own for measurement in _of_level(level)]
+        curve, unit, n = load_curve(each, model), LOAD_UNITS[own[0].axis], len(own)
+        if own[0].limits:
+            measurements.append(_figure("max_load", model, None, highest_met(verdicts(own, model)), unit, n))
+        measurements.append(_figure("knee", model, None, knee(curve), unit, n))
+        measurements.append(_figure("peak_tokens_per_s", model, None, curve.output_tokens_per_s.max(), "tokens/s", n))
+        measurements += each
+    return measurements
+
+
+def evaluate(evidence: Evidence) -> Evaluation:
+    levels = measured_levels(evidence)
+    return Evaluation(capacity_measurements(levels), capacity_doubts(evidence, levels))

@@ -1,0 +1,43 @@
+"""The measurements of a capacity run, with their units. docs/capacity.md defines them."""
+
+from collections.abc import Iterable
+
+from metax_bench.suites.capacity.slos import ServiceLimit
+
+LOAD_UNITS = {"concurrency": "users", "rate": "arrivals/s", "speed": "× trace"}
+PARTS = {"p50": 0.5, "p95": 0.95, "p99": 0.99, "max": 1.0}
+DISTRIBUTIONS = {
+    "scheduled_ttft_ms": "ms",
+    "scheduled_total_ms": "ms",
+    "ttft_ms": "ms",
+    "total_ms": "ms",
+    "tpot_ms": "ms",
+    "max_gap_ms": "ms",
+    "decode_tokens_per_s": "tokens/s",
+    "prompt_tokens": "tokens",
+    "output_tokens": "tokens",
+    "queue_ms": "ms",
+    "lag_ms": "ms",
+}
+OF_A_LEVEL = {
+    "in_flight": "calls",
+    "window_s": "s",
+    "calls_per_s": "calls/s",
+    "input_tokens_per_s": "tokens/s",
+    "output_tokens_per_s": "tokens/s",
+    "good_calls_per_s": "calls/s",
+    "good_tokens_per_s": "tokens/s",
+    "scheduled_total_ms.mean": "ms",
+    "total_ms.mean": "ms",
+    "cached_share": "share",
+}
+
+
+def measurement_names(limits: Iterable[ServiceLimit]) -> list[str]:
+    judged = [f"within.{limit.name}" for limit in limits]
+    names = [
+        *("success_rate", "achieved_load", "knee", "peak_tokens_per_s", *OF_A_LEVEL),
+        *(f"{metric}.{part}" for metric in DISTRIBUTIONS for part in PARTS),
+        *([*judged, "limits_met", "max_load"] if judged else []),
+    ]
+    return [f"capacity.{name}" for name in names]

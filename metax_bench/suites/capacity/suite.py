@@ -1,0 +1,186 @@
+"""The capacity suite: levels of load, one after another, from a list or chosen by a search."""
+
+import contextlib
+import dataclasses
+import math
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.encoding import json_sha256
+from metax_bench.evidence.plan import Block
+from metax_bench.load.limits import WINDOWS_SOCKETS, short_collections
+from metax_bench.load.schedule import ramp_count
+from metax_bench.suites.base import Suite, Work
+from metax_bench.suites.capacity.attempts import Take, group_name, read_takes, save_takes
+from metax_bench.suites.capacity.names import measurement_names
+from metax_bench.suites.capacity.search import ladder, next_load
+from metax_bench.suites.capacity.settings import CapacitySettings
+from metax_bench.suites.capacity.slos import calls_needed, parse_limits
+from metax_bench.suites.capacity.traffic.level import Level, run_level
+from metax_bench.suites.capacity.traffic.prompts import Case, read_prompts, read_trace
+from metax_bench.suites.capacity.traffic.workload import Workload
+
+if TYPE_CHECKING:
+    from metax_bench.client.chat import MetaXClient
+    from metax_bench.load.job import Job
+    from metax_bench.suites.capacity.traffic.cluster import Cluster
+
+SWEEP, SEARCH_TOP = (1, 4, 16, 32, 64), 256
+CALLS_A_USER, SECONDS_A_RATE = 4, 10
+FASTEST_TOKENS_PER_S = 500  # of one stream, for capping the calls that a duration can hold
+OPEN_LOOP_STREAMS = WINDOWS_SOCKETS if sys.platform == "win32" else 2048  # in one process, unless told otherwise
+LONGEST_REPLAY_S = 24 * 3600
+MOST_ATTEMPTS = 20
+
+
+@dataclasses.dataclass(kw_only=True)
+class Capacity(CapacitySettings, Suite):
+    """Throughput and latency under load, and the highest load that meets your limits."""
+
+    name = evaluator = "capacity"
+    example = "--target sim --concurrency 4,16 --max-tokens 32"
+    sample_settings = ("runs", "duration", "workers")
+
+    def settings(self) -> dict[str, Any]:
+        return {name: value for name, value in super().settings().items() if name != "scheduler"}  # it names a host
+
+    @cached_property
+    def _workload(self) -> Workload:
+        cases = read_trace(self.trace) if self.trace else read_prompts(self.prompts) if self.prompts else [Case()]
+        return Workload(
+            cases=cases,
+            text=self.text,
+            input_tokens=self.input_tokens,
+            max_tokens=self.max_tokens,
+            shared_prefix=self.shared_prefix,
+            turns=self.turns,
+            ignore_eos=self.ignore_eos,
+            cold=self.cache == "cold",
+            seed=self.seed,
+        )
+
+    @cached_property
+    def _fewest(self) -> int:
+        return calls_needed(parse_limits(self.limits)) + 1  # one to spare, for a round 60 or 300
+
+    def _loads(self) -> list[float]:
+        """Every load that the run may measure."""
+        loads: tuple[float, ...] = getattr(self, self.axis) or (1,)
+        if self.axis == "concurrency" and not self.concurrency:
+            most = self.runs or SEARCH_TOP
+            loads = (1, min(most, SEARCH_TOP)) if self.search else tuple(load for load in SWEEP if load <= most)
+        named = [float(f"{load:.10g}") for load in dict.fromkeys(loads)]  # as their groups' names will read back
+        return ladder(min(named), max(named), self.axis == "concurrency") if self.search else named
+
+    def _level(self, model: str, load: float, processes: int = 1) -> Level:
+        closed = self.axis == "concurrency"
+        count = self._count(load)
+        ramping = (self._most_in(self.ramp, load) if closed else ramp_count(load, self.ramp)) if self.ramp else 0
+        cap = self.concurrency[0] if self.concurrency else OPEN_LOOP_STREAMS * processes
+        return Level(
+            model=model,
+            axis=self.axis,
+            load=load,
+            width=int(load) if closed else min(cap, count + ramping),
+            count=count,
+            ramp_count=ramping,
+            duration_s=self.duration,
+            ramp_s=self.ramp,
+            arrivals=self.arrivals,
+            workload=self._workload,
+        )
+
+    def _count(self, load: float) -> int:
+        if self.axis == "concurrency":
+            usual = self._most_in(self.duration, load) if self.duration else max(self._fewest, CALLS_A_USER * int(load))
+            return self.runs or usual
+        if self.axis == "speed":
+            times = [case.at / load for case in self._workload.cases[: self.runs]]
+            if min(times[-1], self.duration or math.inf) > LONGEST_REPLAY_S:
+                raise SettingsError(
+                    f"Replaying {self.trace} would take {times[-1] / 3600:,.0f} hours. If its times are milliseconds, "
+                    "name their column timestamp_ms; else use --speed, or take its beginning with --duration."
+                )
+            return sum(at < (self.duration or math.inf) for at in times)
+        if self.duration:
+            return min(max(1, round(load * self.duration)), self.runs or sys.maxsize)
+        return self.runs or max(self._fewest, round(SECONDS_A_RATE * load))
+
+    def _most_in(self, seconds: float, users: float) -> int:
+        """A cap on the conversations that a closed loop can begin in so long."""
+        return int(users) * (1 + math.ceil(seconds * max(1, FASTEST_TOKENS_PER_S / self.max_tokens / self.turns)))
+
+    def _blocks(self, level: Level) -> Iterator[Block]:
+        known = not (self.search or self.turns > 1 or (self.duration and self.axis == "concurrency"))
+        for phase, count in (("ramp", level.ramp_count), ("measure", level.count)):
+            if count:
+                yield Block(
+                    model=level.model,
+                    count=count * self.turns,
+                    phase=phase,
+                    group=level.group,
+                    fixed=known and phase == "measure",
+                    attempts=MOST_ATTEMPTS,
+                    whole=True,
+                )
+
+    def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
+        levels = [self._level(model, load, self.workers or 1) for model in models for load in self._loads()]
+        streams, own_file = max(level.width for level in levels), self.prompts or self.trace
+        if client and (self.workers or self.scheduler):
+            from metax_bench.suites.capacity.traffic.cluster import access_to, open_cluster
+
+            access = access_to(client)
+            if self.scheduler:
+                with open_cluster(access, self.scheduler, self.workers, streams):
+                    pass  # every worker can take part
+            streams = 1 if self.scheduler else math.ceil(streams / (self.workers or 1))
+        return Work(
+            blocks=[block for level in levels for block in self._blocks(level)],
+            measurements=measurement_names(parse_limits(self.limits)),
+            data_sha256=json_sha256(self._workload.cases if own_file else self._workload.script("measure", 0)),
+            unmodified=not own_file and self.cache == "cold",
+            tokens_per_call=self._workload.tokens_per_call(),
+            streams=streams,
+        )
+
+    def run(self, job: "Job") -> None:
+        takes = read_takes(job.folder)
+        with self._cluster(job) as cluster:
+            for model in job.plan.models:
+                while not job.stopped and model not in job.refused and (load := self._next_load(job, model, takes)):
+                    self._measure(job, self._level(model, load, cluster.size if cluster else 1), takes, cluster)
+
+    def _cluster(self, job: "Job") -> contextlib.AbstractContextManager["Cluster | None"]:
+        if not (self.workers or self.scheduler):
+            return contextlib.nullcontext()
+        from metax_bench.suites.capacity.traffic.cluster import access_to, open_cluster
+
+        return open_cluster(access_to(job.client), self.scheduler, self.workers)
+
+    def _next_load(self, job: "Job", model: str, takes: list[Take]) -> float | None:
+        if not self.search:
+            finished = {take.group for take in takes if take.model == model and take.finished}
+            return next((load for load in self._loads() if group_name(self.axis, load) not in finished), None)
+        from metax_bench.analysis.evaluation import Evidence
+        from metax_bench.suites.capacity.levels import measured_levels, verdicts
+
+        return next_load(self._loads(), verdicts(measured_levels(Evidence.load(job.folder)), model))
+
+    def _measure(self, job: "Job", level: Level, takes: list[Take], cluster: "Cluster | None") -> None:
+        """A level that was cut short is measured again from its start: two halves do not make a steady state."""
+        level.attempt += sum((take.model, take.group) == (level.model, level.group) for take in takes)
+        if level.attempt > MOST_ATTEMPTS:
+            return job.stop(f"The level {level.group} was cut short {MOST_ATTEMPTS} times. Start a new run.")
+        take = Take(model=level.model, group=level.group, attempt=level.attempt)
+        if cluster:
+            take.clocks = job.wait(cluster.clocks(job, level))
+        takes.append(take)
+        save_takes(job.folder, takes)
+        with short_collections():  # again, for what the search has imported
+            job.wait(cluster.run_level(job, level, take.clocks) if cluster else run_level(job, level))
+        take.finished = not job.stopped and level.model not in job.refused
+        return save_takes(job.folder, takes)

@@ -1,0 +1,1 @@
+"""What a level of load sends, from this process or from workers."""

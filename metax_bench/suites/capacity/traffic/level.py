@@ -1,0 +1,124 @@
+"""One level of load on one model: the whole of it, or one worker's share."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from time import perf_counter as now
+
+from metax_bench.client.request import Message, Request, new_nonce
+from metax_bench.client.wire.exchange import Gate
+from metax_bench.load.closed import keep_full
+from metax_bench.load.job import Caller
+from metax_bench.load.open import open_loop
+from metax_bench.load.places import Appointment, Places, Ready, Slot, TooLateError, Visit, at_once
+from metax_bench.load.schedule import Arrivals, arrivals, ramp_arrivals
+from metax_bench.suites.capacity.attempts import Axis, group_name
+from metax_bench.suites.capacity.traffic.workload import Workload
+
+
+@dataclasses.dataclass(kw_only=True)
+class Level:
+    """Counts are of conversations, and in a closed loop that runs against the clock they are caps."""
+
+    model: str
+    axis: Axis
+    load: float
+    width: int  # the most in flight
+    count: int
+    ramp_count: int
+    duration_s: float | None
+    ramp_s: float
+    arrivals: Arrivals
+    workload: Workload
+    attempt: int = 1
+    nonce: str = dataclasses.field(default_factory=new_nonce)  # in front of a shared prefix, which no other level has
+    worker: int = 0
+    workers: int = 1
+
+    @property
+    def group(self) -> str:
+        return group_name(self.axis, self.load)
+
+    @property
+    def own_width(self) -> int:
+        return len(range(self.worker, self.width, self.workers))
+
+    def owns(self, index: int) -> bool:
+        """Conversations are dealt to places, and places to workers, so that all workers finish together."""
+        return index % self.width % self.workers == self.worker
+
+    def schedule(self) -> Iterator[tuple[str, int, float]]:
+        """The phase, number and time of each conversation in an open loop."""
+        seed = f"{self.workload.seed}/arrivals"
+        if self.axis == "speed":
+            times: Iterator[float] = (case.at / self.load for case in self.workload.cases[: self.count])
+        else:
+            times = arrivals(self.count, self.load, self.arrivals, seed)
+            ramp = ramp_arrivals(self.load, self.ramp_s, self.arrivals, f"{seed}/ramp")
+            yield from (("ramp", index, at) for index, at in enumerate(ramp))
+        yield from (("measure", index, self.ramp_s + at) for index, at in enumerate(times))
+
+
+async def run_level(job: Caller, level: Level, ready: Ready = at_once) -> None:
+    places = Places(level.own_width)
+    end = level.ramp_s + (level.duration_s or math.inf) if level.axis == "concurrency" else math.inf
+
+    def over() -> bool:
+        return bool(job.stopped) or level.model in job.refused
+
+    def visit(phase: str, index: int, slot: Slot) -> Visit:
+        return partial(_converse, job, level, phase, index, slot, lambda: places.elapsed() >= end)
+
+    def visits(phase: str, count: int, opens: float, closes: float) -> Iterator[Visit]:
+        for index in filter(level.owns, range(count)):
+            if over() or places.elapsed() >= closes:
+                return
+            yield visit(phase, index, Slot(places, opens, closes))
+
+    if level.axis == "concurrency":
+        ramp = visits("ramp", level.ramp_count, 0, level.ramp_s)
+        await keep_full(
+            job, places, chain(ramp, visits("measure", level.count, level.ramp_s, end)), level.ramp_s, ready
+        )
+    else:
+        own = ((at, visit(phase, i, Appointment(places, at))) for phase, i, at in level.schedule() if level.owns(i))
+        await open_loop(job, places, own, over, ready)
+
+
+class _Turn(Gate):
+    """A turn of a conversation. The first waits for the slot, which is then kept; the others are due at once."""
+
+    def __init__(self, slot: Slot | None) -> None:
+        self._slot, self._due = slot, now()
+
+    async def wait(self) -> float:
+        return await self._slot.wait() if self._slot else self._due
+
+
+async def _converse(job: Caller, level: Level, phase: str, index: int, slot: Slot, late: Callable[[], bool]) -> None:
+    """Turn t of conversation c is item c × turns + t. A failed turn ends its conversation."""
+    workload, history = level.workload, list[Message]()
+    script = workload.script(phase, index)
+    nonce = (level.nonce if workload.shared_prefix else new_nonce()) if workload.cold else None
+    with contextlib.suppress(TooLateError):
+        for turn, added in enumerate(script):
+            request = Request(
+                model=level.model,
+                messages=[*history, *added],
+                parameters=workload.parameters(phase, index),
+                nonce=nonce,
+                item=str(index * workload.turns + turn),
+                phase=phase,
+                group=level.group,
+                attempt=level.attempt,
+            )
+            result = await job.call(
+                request, (lambda: slot) if len(script) == 1 else partial(_Turn, None if turn else slot)
+            )
+            if not result or not result.record.ok or late():
+                break
+            history = [*request.messages, {"role": "assistant", "content": result.content}]
+    slot.leave()

@@ -1,0 +1,141 @@
+"""What runs on a Dask worker: its share of a level, and the outbox from which the run's one writer collects."""
+
+import asyncio
+import concurrent.futures
+import dataclasses
+import signal
+import time
+from collections import deque
+from itertools import islice
+from time import perf_counter as now
+
+import httpx2
+import msgspec
+
+from metax_bench import __version__
+from metax_bench.client.chat import MetaXClient
+from metax_bench.client.targets import Target, key_in
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.plan import Endpoint, Plan
+from metax_bench.evidence.record import Record, SavedReply
+from metax_bench.load.job import Caller
+from metax_bench.load.limits import allow_streams, short_collections
+from metax_bench.suites.capacity.traffic.level import Level, run_level
+
+SILENCE_S = 10.0  # a worker that has not heard from the writer for this long makes no further call
+LINES_A_REPORT = 5000
+CUT_OFF = "A worker lost touch with the run's writer."
+
+
+@dataclasses.dataclass
+class Access:
+    """How to reach the target. It names the key's variable, which each worker reads for itself."""
+
+    endpoint: Endpoint
+    key_env: str | None
+    timeout_s: float
+    version: str = __version__
+
+    def client(self) -> MetaXClient:
+        if self.version != __version__:
+            raise SettingsError(f"It has metax-bench {__version__}. Install {self.version} there.")
+        endpoint, key = self.endpoint, key_in(self.key_env) if self.key_env else None
+        proxy = httpx2.URL(endpoint.proxy) if endpoint.proxy else None
+        url = httpx2.URL(endpoint.url or "")
+        target = Target(kind=endpoint.kind, url=url, attribution=endpoint.attribution, key=key, proxy=proxy)
+        return MetaXClient(target, timeout_s=self.timeout_s)
+
+
+@dataclasses.dataclass
+class Orders:
+    """What the writer tells a worker each time that it asks for a report."""
+
+    received: int = 0  # lines that are safely written
+    start: float | None = None  # by the worker's wall clock
+    stop: str | None = None
+    cancel: bool = False
+
+
+@dataclasses.dataclass
+class Report:
+    lines: list[bytes]
+    ready: bool
+    done: bool  # and these are the last lines
+    stopped: str | None
+
+
+class Share:
+    def __init__(self, access: Access, plan: Plan, level: Level, budget: float | None) -> None:
+        allow_streams(level.own_width)
+        self._level, self._client = level, access.client()
+        self._caller = Caller(plan, self, self._client, budget)
+        self._outbox: deque[bytes] = deque()
+        self._orders, self._heard, self._ready = Orders(), now(), False
+        self._running: concurrent.futures.Future[None] = asyncio.run_coroutine_threadsafe(
+            self._run(), self._client.engine.loop
+        )
+
+    def write(self, record: Record, reply: SavedReply | None = None) -> None:
+        record.worker = self._level.worker
+        self._outbox.append(msgspec.json.encode(record))
+
+    def report(self, orders: Orders) -> Report:
+        """Lines stay in the outbox until the writer says that it has them."""
+        for _ in range(orders.received - self._orders.received):
+            self._outbox.popleft()
+        self._orders, self._heard = orders, now()
+        if orders.stop:
+            self._caller.stop(orders.stop)
+        ended = self._running.done()
+        lines = list(islice(self._outbox.copy(), LINES_A_REPORT))
+        if ended and (error := self._running.exception()):
+            self._caller.stop(f"A worker failed with {type(error).__name__}.")
+        return Report(lines, self._ready, ended and len(lines) < LINES_A_REPORT, self._caller.stopped)
+
+    async def _run(self) -> None:
+        with self._client, short_collections():
+            work = asyncio.create_task(run_level(self._caller, self._level, self._await_start))
+            while not work.done():
+                if now() - self._heard > SILENCE_S:
+                    self._caller.stop(CUT_OFF)
+                if self._orders.cancel and not work.cancelling():
+                    work.cancel()
+                await asyncio.wait([work], timeout=0.05)
+            if not work.cancelled():
+                work.result()
+
+    async def _await_start(self) -> float:
+        self._ready = True
+        while self._orders.start is None and not self._caller.stopped:  # noqa: ASYNC110 (another thread sets it)
+            await asyncio.sleep(0.01)
+        return now() + ((self._orders.start or time.time()) - time.time())
+
+
+_shares: dict[str, Share] = {}  # by run, as several runs may use one cluster
+
+
+def ignore_interrupts() -> None:
+    """Ctrl-C reaches every process of a local cluster, and would end a worker before it has reported."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+async def check(access: Access, streams: int) -> None:
+    """Raise what would keep this worker from taking part."""
+    allow_streams(streams)
+    with access.client() as client:
+        await asyncio.to_thread(client.models)
+
+
+def clock() -> float:
+    return time.time()
+
+
+def begin(access: Access, plan: Plan, level: Level, budget: float | None) -> None:
+    _shares[plan.run_id] = Share(access, plan, level, budget)
+
+
+def report(run_id: str, orders: Orders) -> Report:
+    answer = _shares[run_id].report(orders)
+    if answer.done and not answer.lines:
+        del _shares[run_id]
+    return answer

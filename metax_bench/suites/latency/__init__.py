@@ -1,0 +1,1 @@
+"""How long until the first token, and how fast after it."""

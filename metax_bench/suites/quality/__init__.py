@@ -1,0 +1,1 @@
+"""Scored benchmarks: one file each, with its grader, and what they share."""

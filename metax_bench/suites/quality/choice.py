@@ -1,0 +1,106 @@
+"""What MMLU and CMMLU share: a CSV file of four-option questions for each subject, in folders `dev` and `test`."""
+
+import csv
+import dataclasses
+import io
+from abc import abstractmethod
+from pathlib import Path
+from typing import ClassVar
+
+from metax_bench.config.options import option
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.encoding import json_sha256, sha256
+from metax_bench.suites.quality import standins
+from metax_bench.suites.quality.cases import Origin
+from metax_bench.suites.quality.datasets import Download, Files, is_collection, read_files, text_of
+from metax_bench.suites.quality.suite import Item, Items, Scored, user
+
+Subjects = dict[str, list[list[str]]]  # each row is a question, four options and a letter
+
+_SUBJECT_FILES = r"(?:dev|test)/[^/.][^/]*\.csv"
+_FIELDS = ("question", "A", "B", "C", "D", "answer")
+
+
+def _digest(files: Files) -> str:
+    """What `sha256sum data/dev/*.csv data/test/*.csv | sha256sum` gives, however the files were packed."""
+    return sha256("".join(f"{sha256(content)}  data/{name}\n" for name, content in files.items()))
+
+
+def content_digest(path: Path) -> str:
+    return _digest(read_files(path, _SUBJECT_FILES))
+
+
+def _rows(content: bytes, name: str) -> list[list[str]]:
+    """CMMLU's files have a header and number their rows; MMLU's do neither."""
+    reader, rows = csv.reader(io.StringIO(text_of(content, name), newline=None), strict=True), []
+    try:
+        for cells in reader:
+            if any(cells) and cells[-1] != "Answer":
+                if len(cells) not in (6, 7) or cells[-1] not in tuple("ABCD"):
+                    raise csv.Error("it is not a question, four options and a letter from A to D")
+                rows.append(cells[-6:])
+    except csv.Error as error:
+        raise SettingsError(f"{name}, line {reader.line_num}: {error}. Give the authors' files unchanged.") from None
+    return rows
+
+
+def _split(files: Files, split: str) -> Subjects:
+    names = (name for name in files if name.startswith(f"{split}/"))
+    return {Path(name).stem.removesuffix(f"_{split}"): _rows(files[name], name) for name in names}
+
+
+@dataclasses.dataclass(kw_only=True)
+class Choice(Scored):
+    download: ClassVar[Download]
+    stand_ins: ClassVar[Subjects]
+
+    shots: int = option(0, "Solved examples before each question: up to 5 of its subject.", least=0)
+
+    @abstractmethod
+    def protocol(self) -> tuple[str, str, str]:
+        """Its name, the opening of each prompt, and the form of a question. A shot adds its letter to that."""
+
+    def subject_name(self, subject: str) -> str:
+        return subject.replace("_", " ")
+
+    def load(self, stand_in: bool) -> Items:
+        origin: Origin
+        if stand_in:
+            dev = {subject: rows[: standins.EXAMPLES] for subject, rows in self.stand_ins.items()}
+            test = {subject: rows[standins.EXAMPLES :] for subject, rows in self.stand_ins.items()}
+            digest, origin = json_sha256(self.stand_ins), "stand-in"
+        else:
+            files = self._files(self.data or self.download.path())
+            dev, test, digest = _split(files, "dev"), _split(files, "test"), _digest(files)
+            origin = "published" if digest == self.download.sha256 else "altered"
+        protocol, opening, form = self.protocol()
+        items = []
+        for subject, rows in test.items():
+            if len(examples := dev.get(subject, [])[: self.shots]) < self.shots:
+                raise SettingsError(f"--shots is {self.shots}, but {subject} has only {len(examples)} examples in dev.")
+            start = opening.format(subject=self.subject_name(subject)) + "".join(self._shot(form, r) for r in examples)
+            items += [
+                Item(f"{subject}/{place}", [user(start + _fill(form, row))], {"expected": row[-1], "group": subject})
+                for place, row in enumerate(rows)
+            ]
+        if not items:
+            raise SettingsError(f"{self.data} holds no test/SUBJECT.csv. Give --data the authors' archive or folder.")
+        return Items(
+            items=items,
+            sha256=digest,
+            origin=origin,
+            published=self.shots in (0, 5),
+            scaffold={"protocol": protocol, "template": opening + form, "shots": self.shots},
+            scores=["accuracy", "macro_accuracy"],
+        )
+
+    def _files(self, path: Path) -> Files:
+        files = read_files(path, _SUBJECT_FILES)
+        return files if is_collection(path) else {f"test/{name}": content for name, content in files.items()}
+
+    def _shot(self, form: str, row: list[str]) -> str:
+        return f"{_fill(form, row)}{' ' * form.endswith(':')}{row[-1]}\n\n"
+
+
+def _fill(form: str, row: list[str]) -> str:
+    return form.format(**dict(zip(_FIELDS, row, strict=True)))

@@ -1,0 +1,38 @@
+"""MMLU: 14,042 four-option questions in 57 subjects (Hendrycks et al. 2021, MIT licence)."""
+
+import dataclasses
+
+from metax_bench.suites.quality import standins
+from metax_bench.suites.quality.choice import Choice, content_digest
+from metax_bench.suites.quality.datasets import Download
+
+# The prompts are quoted as published, since other words would give other scores.
+SIMPLE_EVALS = (
+    "Answer the following multiple choice question. The last line of your response should be of the following format: "
+    "'Answer: $LETTER' (without quotes) where LETTER is one of ABCD. Think step by step before answering.\n\n",
+    "{question}\n\nA) {A}\nB) {B}\nC) {C}\nD) {D}",
+)
+AUTHORS = (
+    "The following are multiple choice questions (with answers) about {subject}.\n\n",
+    "{question}\nA. {A}\nB. {B}\nC. {C}\nD. {D}\nAnswer:",
+)
+
+
+@dataclasses.dataclass(kw_only=True)
+class Mmlu(Choice):
+    """MMLU: accuracy on 14,042 questions in 57 subjects, beside time and cost."""
+
+    name = evaluator = "mmlu"
+    stand_ins = standins.ENGLISH_CHOICES
+    # The authors' own archive has no pinned address. This mirror has the same files.
+    download = Download(
+        "mmlu.zip",
+        "https://raw.githubusercontent.com/hiyouga/LLaMA-Factory/65ea7a0d7c37e82f0b46f3808ec336604f18a5e9/evaluation/mmlu/mmlu.zip",
+        "eee1e4fd79d8a5de2ffc46e1c0e53ae9add3f362e9f5a9bda31c46b08021184b",
+        content_digest,
+    )
+
+    def protocol(self) -> tuple[str, str, str]:
+        if self.shots:
+            return f"{self.shots}-shot, with the authors' prompt and a generated answer", *AUTHORS
+        return "zero-shot chat, with the prompt of OpenAI's simple-evals", *SIMPLE_EVALS

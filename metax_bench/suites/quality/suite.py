@@ -1,0 +1,156 @@
+"""What the scored suites share: a seeded sample of items, each asked of every model, with retries."""
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from metax_bench import plugins
+from metax_bench.client.request import Message, Request
+from metax_bench.config.options import option
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.encoding import json_sha256, sha256
+from metax_bench.evidence.plan import Block
+from metax_bench.evidence.summary import DISTRIBUTION_PARTS
+from metax_bench.suites.base import Suite, Work
+from metax_bench.suites.quality.cases import SAMPLE_MARK, STATUSES, TIMED, Case, Origin, save_cases
+
+if TYPE_CHECKING:
+    from metax_bench.client.chat import MetaXClient
+    from metax_bench.client.result import ChatResult
+    from metax_bench.evidence.folder import RunFolder
+    from metax_bench.evidence.record import SavedReply
+    from metax_bench.load.job import Job
+
+MOST_FAILURES_IN_A_ROW = 32
+
+
+@dataclasses.dataclass
+class Item:
+    name: str
+    messages: list[Message]
+    case: Case  # published with the run; the messages are not
+
+
+@dataclasses.dataclass(kw_only=True)
+class Items:
+    """A whole data set, ready to ask. `published` says whether its protocol has been published."""
+
+    items: list[Item]
+    sha256: str
+    origin: Origin
+    published: bool
+    scaffold: dict[str, Any]
+    scores: list[str]
+
+
+def user(content: str) -> Message:
+    return {"role": "user", "content": content}
+
+
+@dataclasses.dataclass(kw_only=True)
+class Scored(Suite):
+    sample_settings = ("data", "retries")  # the data is known by its digest, whatever its file is called
+
+    data: Path | None = option(None, "The authors' file, archive or folder. Default: download it once.")
+    limit: int | None = option(None, "Ask a seeded sample of this many items. Default: all.", least=1)
+    seed: int = option(0, "Chooses the sample and the order.", least=0)
+    max_tokens: int = option(8192, "The cap on each reply, reasoning included.", least=1)
+    temperature: float | None = option(None, "Default: 0, or 0.8 for several samples of each item.", least=0.0)
+    concurrency: int = option(8, "Calls in flight at once.", least=1)
+    retries: int = option(4, "Further attempts after a 429, a 5xx or a connection that gave no reply.", least=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.data = Path(self.data) if self.data else None
+        self.temperature = float(0.8 * (self.repeats > 1) if self.temperature is None else self.temperature)
+
+    @property
+    def repeats(self) -> int:
+        """How often each item is asked."""
+        return 1
+
+    @abstractmethod
+    def load(self, stand_in: bool) -> Items:
+        """Read the data, or make the stand-in items."""
+
+    def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
+        from metax_bench.load.budget import most_tokens
+
+        whole = self.load(stand_in=not self.data and bool(client and client.target.attribution == "simulated"))
+        chosen = _shuffled(whole.items, self.seed)[: self.limit]
+        suffixes = [f"{SAMPLE_MARK}{sample + 1}" for sample in range(self.repeats)] if self.repeats > 1 else [""]
+        self._items = [Item(item.name + suffix, item.messages, item.case) for item in chosen for suffix in suffixes]
+        names, sizes = [item.name for item in self._items], {"items": len(chosen), "of_items": len(whole.items)}
+        timed = [f"{metric}.{part}" for metric in TIMED for part in DISTRIBUTION_PARTS]
+        return Work(
+            blocks=[Block(model=model, count=len(names), items=names, attempts=self.retries + 1) for model in models],
+            measurements=[f"{self.name}.{name}" for name in (*whole.scores, *STATUSES, *timed)],
+            data_sha256=whole.sha256,
+            unmodified=whole.origin == "published" and whole.published and len(chosen) == len(whole.items),
+            scaffold={**whole.scaffold, "origin": whole.origin, **sizes, "cases_sha256": json_sha256(self._cases())},
+            tokens_per_call=max(most_tokens(self._request(models[0], item)) for item in chosen),
+            streams=min(self.concurrency, len(names) * len(models)),
+        )
+
+    def prepare(self, job: "Job") -> None:
+        save_cases(job.folder, self._cases())
+
+    def run(self, job: "Job") -> None:
+        self._ask(job, (self._request(model, item) for item in self._items for model in job.plan.models))
+
+    def _ask(self, job: "Job", requests: Iterable[Request]) -> None:
+        """Make the calls. If the server goes down, stop, so that the items left are not all spent on failures."""
+        from metax_bench.load.closed import closed_loop
+
+        in_a_row, most = 0, max(MOST_FAILURES_IN_A_ROW, self.concurrency + 1)
+
+        def watch(_: Request, result: "ChatResult") -> None:
+            nonlocal in_a_row
+            in_a_row = 0 if result.record.ok else in_a_row + 1
+            if in_a_row >= most:
+                job.stop(f"{most} items in a row failed. The last error: {result.record.error}")
+
+        job.wait(closed_loop(job, requests, self.concurrency, watch))
+
+    def _cases(self) -> dict[str, Case]:
+        return {item.name: item.case for item in self._items}
+
+    def _request(self, model: str, item: Item) -> Request:
+        return Request(
+            model=model,
+            messages=item.messages,
+            parameters={"max_tokens": self.max_tokens, "temperature": self.temperature},
+            item=item.name,
+            retries=self.retries,
+            case={"expected": item.case["expected"]},
+        )
+
+
+def _shuffled(items: list[Item], seed: int) -> list[Item]:
+    """A fair order, so that any first part of a run is a random sample. A digest keeps it the same in every Python."""
+    return sorted(items, key=lambda item: sha256(f"{seed}/{item.name}"))
+
+
+def whole_replies(folder: "RunFolder") -> Iterator[tuple[str, str, "SavedReply"]]:
+    """Model, item and reply of each answered call that was not cut off, in the order of the log."""
+    from metax_bench.evidence.folder import read_lines
+    from metax_bench.evidence.record import Record, SavedReply
+
+    replies = {reply.id: reply for reply in read_lines(folder.replies_file, SavedReply)}
+    for call in read_lines(folder.calls_file, Record):
+        if call.phase == "measure" and call.ok and call.finish_reason != "length" and call.id in replies:
+            yield call.model, call.item or "", replies[call.id]
+
+
+def scored_suite(name: str, **settings: Any) -> Scored:
+    """A scored suite by name, for a notebook: settings that are "" or 0 keep their defaults."""
+    kind = plugins.load("suites", name)
+    if not issubclass(kind, Scored):
+        raise SettingsError(f"{name} is not a scored suite. Choose gsm8k, mmlu, cmmlu, humaneval or custom.")
+    given = {setting: value for setting, value in settings.items() if value not in ("", 0, None)}
+    if unknown := given.keys() - {field.name for field in dataclasses.fields(kind)}:
+        raise SettingsError(f"{name} has no setting called {min(unknown)}. Leave it out.")
+    suite: Scored = kind(**given)
+    return suite

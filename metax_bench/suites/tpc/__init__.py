@@ -1,0 +1,1 @@
+"""The queries of TPC-H and TPC-DS on DuckDB."""

@@ -1,0 +1,108 @@
+"""The part of a report that is particular to TPC-H and TPC-DS."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from metax_bench.evidence.summary import Measurement
+from metax_bench.report.document import Paragraph, Part, Section, Table
+from metax_bench.report.layout import Layout, interval_text, prose_value, value_text
+
+if TYPE_CHECKING:
+    from metax_bench.analysis.evaluation import Evidence
+
+BENCHMARKS = {"tpch": "TPC-H", "tpcds": "TPC-DS"}
+QUERIES_A_COLUMN = 33
+
+
+class TpcLayout(Layout):
+    def title(self) -> str:
+        benchmark, system = BENCHMARKS[self.plan.provenance.suite], self.plan.models[0]
+        scale = self.plan.settings["scale"]
+        return self.say(
+            f"{benchmark} queries at scale {scale:g}: {system}", f"{benchmark} 查询，规模 {scale:g}：{system}"
+        )
+
+    def _find(self, name: str, query: str | None = None) -> Measurement | None:
+        return self.summary.find(f"{self.plan.provenance.suite}.{name}", self.plan.models[0], query)
+
+    def result(self) -> list[Part]:
+        say = self.say
+        labels = {
+            "total_ms.p50": say("A round of every query (ms)", "一轮全部查询（ms）"),
+            "geomean_ms.p50": say("Geometric mean of a round (ms)", "一轮的几何平均（ms）"),
+            "correct": say("Queries that match the reference", "与参考答案一致的查询"),
+            "success_rate": say("Executions that succeeded", "成功的执行"),
+        }
+        found = {label: self._find(name) for name, label in labels.items()}
+        rows = [[label, value_text(m), interval_text(m), f"{m.n if m else 0:,}"] for label, m in found.items()]
+        header = [say("Measurement", "指标"), say("Value", "数值"), say("95% interval", "95% 区间"), "n"]
+        caption = say("Medians over the rounds; not an audited TPC result", "各轮的中位数；非经审计的 TPC 结果")
+        return [Paragraph(self._sentence()), Table(caption, header, rows)]
+
+    def _sentence(self) -> str:
+        say, system, count = self.say, self.plan.models[0], self.plan.work[0].count
+        total, correct = self._find("total_ms.p50"), self._find("correct")
+        if not total or total.value is None:
+            return say(f"{system} finished no whole round of the queries.", f"{system} 没有完整地跑完一轮查询。")
+        took, queries = prose_value(total), "query" if count == 1 else f"{count} queries"
+        text = say(
+            f"At the median, {system} ran the {queries} in {took} ms.",
+            f"按中位数计，{system} 跑完 {count} 条查询用时 {took} ms。",
+        )
+        if correct and correct.value is not None:
+            right = round(correct.value * correct.n)
+            text += say(
+                f" Answers that match the reference: {right} of {correct.n}.",
+                f"{correct.n} 条中有 {right} 条与参考答案一致。",
+            )
+        return text
+
+    def details(self) -> list[Section]:
+        say, rows = self.say, []
+        for query in self.plan.work[0].names():
+            p50, least, most = (self._find(f"query_ms.{part}", query) for part in ("p50", "min", "max"))
+            figures = value_text(p50), interval_text(p50), value_text(least), value_text(most)
+            rows.append([query, f"{p50.n if p50 else 0:,}", *figures])
+        header = say("Query,n,Median,95% interval,Fastest,Slowest", "查询,n,中位数,95% 区间,最快,最慢").split(",")
+        table = Table(say("Times in milliseconds", "时间单位为毫秒"), header, rows)
+        return [Section(say("Each query", "各条查询"), [table])]
+
+    def method(self) -> list[Part]:
+        text = self.say(
+            "The queries and reference answers are those of DuckDB's own extension, and so is the data, unless a "
+            "database file held it already. A round runs every query once, in order. A time runs from sending the SQL "
+            "to holding the last row in Python. Rows are compared in order, after the clock has stopped: floats to "
+            "nine digits, and all else exactly. A query is correct only if every measured repeat of it is.",
+            "查询和参考答案来自 DuckDB 自带的扩展；除非数据库文件中已有数据，数据也由该扩展生成。每轮按顺序把每条查询执行一次。"
+            "计时从发出 SQL 开始，到 Python 取得最后一行为止。计时结束后按顺序比对各行：浮点数比到九位有效数字，其余须完全一致。"
+            "只有每次计时的执行都正确，该查询才算正确。",
+        )
+        return [Paragraph(text)]
+
+    def captions(self) -> dict[str, str]:
+        return {
+            "queries": self.say(
+                "A bar is a query's median, and each dot a round.", "条形为各查询的中位数，每个点是一轮。"
+            )
+        }
+
+    def draw(self, evidence: "Evidence", figures: Path) -> None:
+        from metax_bench.report.canvas import INK, canvas, colour
+        from metax_bench.suites.tpc.evaluate import timings
+
+        times = timings(evidence)
+        longest = times.fillna(0).to_numpy().max(initial=0)
+        columns = math.ceil(times.shape[1] / QUERIES_A_COLUMN)
+        rows = math.ceil(times.shape[1] / columns)
+        with canvas(figures / "queries.png", self.summary, columns, height=1.2 + 0.2 * rows, share_y=False) as sheet:
+            for column, axes in enumerate(sheet.axes):
+                part = times.iloc[:, column * rows : (column + 1) * rows]
+                places = range(part.shape[1])
+                axes.barh(places, part.median(), height=0.7, color=colour(0), alpha=0.55)
+                axes.scatter(part.to_numpy().ravel(), [*places] * len(part), 7, INK, alpha=0.6, lw=0)
+                axes.set_yticks(places, list(part.columns))
+                axes.set(ylim=(rows - 0.4, -0.6), xlim=(0, 1.05 * longest or 1), xlabel="ms")
+                axes.tick_params(axis="y", length=0)
+                axes.grid(visible=False, axis="y")
+            sheet.axes[0].set_title(sheet.say("Time of each query", "各条查询的耗时"))
