@@ -1,7 +1,6 @@
 """Every test gets its own folder, home and key, and can reach nothing but loopback."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import shutil
@@ -10,20 +9,17 @@ import ssl
 import subprocess
 import time
 import types
-from pathlib import Path
 
 import httpx2
 import hypothesis
 import pytest
 import trustme
+from common import GITEE_TOKEN, ROOT, Finished
 from mock_server import MockServer
 
 from metax_bench.cli import dispatch
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
-
-ROOT = Path(__file__).parents[1]
-GITEE_TOKEN = "gitee-token-MARKER-0123456789"
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
@@ -101,7 +97,7 @@ def llama(no_real_service):
     flags = (
         f"--alias smollm2 --host 127.0.0.1 --port {port} -c 16384 -np 2 -t 1 --temp 0 --metrics --no-webui --offline"
     )
-    files = ["-m", model, "--chat-template-file", ROOT / "tests/chatml.jinja"]
+    files = ["-m", model, "--chat-template-file", ROOT / "tests/support/chatml.jinja"]
     with subprocess.Popen(
         [program, *flags.split(), *files, "--api-key", server.key], stderr=subprocess.DEVNULL
     ) as child:
@@ -145,17 +141,6 @@ def gitee(tls_for, monkeypatch):
         monkeypatch.setattr(socket, "getaddrinfo", to_stand_in)
         monkeypatch.setenv("GITEE_AI_TOKEN", GITEE_TOKEN)
         yield mock
-
-
-@dataclasses.dataclass
-class Finished:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import subprocess
 import sysconfig
 
 import pytest
-from conftest import ROOT
+from common import ROOT
 
 from metax_bench import SettingsError, plugins
 from metax_bench.cli import COMMANDS

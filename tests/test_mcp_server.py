@@ -12,7 +12,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from conftest import GITEE_TOKEN
+from common import GITEE_TOKEN
 from mock_server import Response, delta, said
 
 from metax_bench import mcp_server

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 import yaml
-from conftest import ROOT
+from common import ROOT
 
 from metax_bench import __version__
 from metax_bench.simulator.process import simulator
