@@ -1,4 +1,4 @@
-"""Finding plug-ins by entry point. The built-in ones come through the same door."""
+"""Finding plug-ins by entry point. The built-in ones are found in the same way."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points

@@ -68,7 +68,7 @@ class Screen:
         try:
             yield stream
         finally:
-            self._write("\n" * bool(stream.printed))
+            self._write("\n" if stream.printed else "")
 
     def begin(self, action: Action, usage: str) -> None:
         self.note(f"[{usage}] {action.label}", "cyan")

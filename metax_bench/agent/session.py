@@ -1,4 +1,4 @@
-"""A sitting with the agent: reading questions, Ctrl-C, the slash commands and saving the transcript."""
+"""A conversation with the agent: reading questions, Ctrl-C, the slash commands and saving the transcript."""
 
 import contextlib
 import io

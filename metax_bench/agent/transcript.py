@@ -80,7 +80,7 @@ def save_transcript(agent: Agent, path: Path) -> None:
     simulated = Notice(
         say("Simulated: no real model or GPU had a part in this.", "模拟数据：未涉及任何真实的模型或 GPU。")
     )
-    blocks = ["# MetaX Copilot", part_markdown(simulated) * (target.attribution == "simulated"), escape(about)]
+    blocks = ["# MetaX Copilot", (part_markdown(simulated) if target.attribution == "simulated" else ""), escape(about)]
     for place, turn in enumerate(agent.turns, start=1):
         blocks += _turn(place, turn)
     write_file(path, redact("\n\n".join(filter(None, blocks)) + "\n", target.secrets, SURELY_SECRET).encode())

@@ -30,7 +30,7 @@ def findings(evidence: Evidence) -> list[Finding]:
     if not evidence.plan.work:
         return [claim.open(say("A bare log holds nothing on the hardware.", "单独的日志不含任何硬件信息。"))]
     traced = evidence.calls.trace_id.notna().any()
-    return [*self_hosted_findings(evidence), *[_traces(evidence)] * bool(traced)]
+    return [*self_hosted_findings(evidence), *([_traces(evidence)] if traced else [])]
 
 
 def _traces(evidence: Evidence) -> Finding:

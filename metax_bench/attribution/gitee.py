@@ -8,12 +8,12 @@ import pandas as pd
 from metax_bench.analysis.cost import call_costs
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
-from metax_bench.attribution.observations import read_sittings
+from metax_bench.attribution.observations import read_segments
 from metax_bench.attribution.segments import (
     CALLS_FILE,
     PROBES_FILE,
     Claim,
-    Watched,
+    ProbedSegment,
     failure,
     uncovered,
     watched,
@@ -63,7 +63,7 @@ def _pinning(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _catalogue(evidence: Evidence, model: str) -> Finding:
-    say, results = evidence.say, [sitting.catalogue for sitting in read_sittings(evidence.folder)]
+    say, results = evidence.say, [segment.catalogue for segment in read_segments(evidence.folder)]
     text = say(f"The catalogue puts {model} on MetaX only", f"平台目录显示 {model} 只在沐曦算力上")
     claim = Claim("catalogue", text, PROBES_FILE if results else None)
     listings = [result.value for result in results if result and result.value is not None]
@@ -100,13 +100,13 @@ def _named(package: str, names: tuple[str, ...]) -> bool:
     return any(name in package.casefold() for name in names)
 
 
-def _payment(evidence: Evidence, sittings: list[Watched]) -> Iterator[Finding]:
-    say, file = evidence.say, PROBES_FILE if sittings else None
+def _payment(evidence: Evidence, segments: list[ProbedSegment]) -> Iterator[Finding]:
+    say, file = evidence.say, PROBES_FILE if segments else None
     payer = Claim("package", say("A MetaX package paid", "费用由沐曦资源包支付"), file)
     charge = Claim("charge", say("The charge matches these calls", "扣费与这些调用相符"), file)
-    read = [(w.calls, p.value) for w in sittings if (p := w.sitting.packages) and p.value is not None]
+    read = [(w.calls, p.value) for w in segments if (p := w.segment.packages) and p.value is not None]
     if not read:
-        reason = failure(say("The balance", "余额"), (each.sitting.packages for each in sittings), say)
+        reason = failure(say("The balance", "余额"), (each.segment.packages for each in segments), say)
         yield from (payer.open(reason), charge.open(reason))
         return
     calls, falls = pd.concat(calls for calls, _ in read), dict[str, float]()
@@ -147,7 +147,7 @@ def _payment(evidence: Evidence, sittings: list[Watched]) -> Iterator[Finding]:
         " Another price, other use of the account or a late charge would explain that.",
         "可能是价格不同、账户另有消费，或扣费有延迟。",
     )
-    yield charge.established(detail + why * (not matches) + gap, holds=matches and total > 0 and not gap)
+    yield charge.established(detail + (why if not matches else "") + gap, holds=matches and total > 0 and not gap)
 
 
 def _expected(evidence: Evidence, calls: pd.DataFrame) -> tuple[float | None, str]:

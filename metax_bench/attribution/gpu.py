@@ -10,7 +10,7 @@ from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.statistics import tidy
 from metax_bench.attribution.observations import Gpus, Reading, readings_file
-from metax_bench.attribution.segments import Watched, watched
+from metax_bench.attribution.segments import ProbedSegment, watched
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.summary import GPU_MEASUREMENTS, Measurement
 
@@ -19,7 +19,7 @@ EXPORTER_REFRESH_S = 10  # its default; in between, it repeats its last values
 
 
 @dataclasses.dataclass
-class Spell:
+class GpuWindow:
     """The readings, a row each and a column a card, between the sending of some calls and the last one's end."""
 
     gpus: Gpus
@@ -34,14 +34,14 @@ class Spell:
 
 @dataclasses.dataclass
 class _Record:
-    """One sitting's readings and calls, on one clock in seconds."""
+    """One segment's readings and calls, on one clock in seconds."""
 
     gpus: Gpus
     load: pd.DataFrame
     power_w: pd.DataFrame
     calls: pd.DataFrame
 
-    def spell(self, chosen: pd.DataFrame) -> Spell | None:
+    def window(self, chosen: pd.DataFrame) -> GpuWindow | None:
         times, calls = self.load.index, self.calls
         start, end = max(chosen.start.min(), times.min()), min(chosen.end.max(), times.max())
         if not len(chosen) or not start < end:
@@ -57,7 +57,7 @@ class _Record:
         share = (calls.end.clip(upper=end) - calls.start.clip(lower=start)) / (calls.end - calls.start)
         tokens = (share * calls.output_tokens)[calls.ok & (share > 0)].sum(skipna=False)
         open_calls = np.searchsorted(np.sort(calls.start), times) - np.searchsorted(np.sort(calls.end), times)
-        return Spell(
+        return GpuWindow(
             gpus=self.gpus,
             load=self.load[inside],
             power_w=self.power_w[inside],
@@ -69,12 +69,12 @@ class _Record:
         )
 
 
-def _records(evidence: Evidence, sittings: list[Watched]) -> Iterator[_Record]:
-    for each in sittings:
-        if not each.sitting.gpus or not (gpus := each.sitting.gpus.value):
+def _records(evidence: Evidence, segments: list[ProbedSegment]) -> Iterator[_Record]:
+    for each in segments:
+        if not each.segment.gpus or not (gpus := each.segment.gpus.value):
             continue
         readings = list(read_lines(readings_file(evidence.folder, each.number), Reading))
-        began, cards = each.sitting.started, [card.number for card in gpus.cards]
+        began, cards = each.segment.started, [card.number for card in gpus.cards]
         times = pd.Index([(reading.time - began).total_seconds() for reading in readings], dtype=float)
         start = (each.calls.timestamp - began).dt.total_seconds()
         calls = each.calls[["model", "group", "phase", "error_kind", "ok", "output_tokens"]]
@@ -86,25 +86,25 @@ def _records(evidence: Evidence, sittings: list[Watched]) -> Iterator[_Record]:
         )
 
 
-def spells(evidence: Evidence, sittings: list[Watched]) -> list[Spell]:
-    """Each sitting's measured calls as a whole."""
-    return [spell for record in _records(evidence, sittings) if (spell := record.spell(measured(record.calls)))]
+def windows(evidence: Evidence, segments: list[ProbedSegment]) -> list[GpuWindow]:
+    """Each segment's measured calls as a whole."""
+    return [window for record in _records(evidence, segments) if (window := record.window(measured(record.calls)))]
 
 
-def enough(found: list[Spell]) -> bool:
-    return sum(spell.fresh for spell in found) >= FEWEST_READINGS
+def enough(found: list[GpuWindow]) -> bool:
+    return sum(window.fresh for window in found) >= FEWEST_READINGS
 
 
-def _measurements(found: list[Spell], model: str | None, group: str | None) -> list[Measurement]:
+def _measurements(found: list[GpuWindow], model: str | None, group: str | None) -> list[Measurement]:
     """A reading that lacks a card's value counts for nothing: a sum of fewer cards would be too low."""
-    values, read = [np.nan] * 3, [spell for spell in found if len(spell.load)]
+    values, read = [np.nan] * 3, [window for window in found if len(window.load)]
     if enough(found):
-        seconds = np.array([spell.seconds for spell in read])
-        load = np.array([spell.load.mean(axis=1, skipna=False).mean() / 100 for spell in read])
-        joules = seconds @ [spell.power_w.sum(axis=1, skipna=False).mean() for spell in read]
-        tokens = sum(spell.tokens for spell in read)
+        seconds = np.array([window.seconds for window in read])
+        load = np.array([window.load.mean(axis=1, skipna=False).mean() / 100 for window in read])
+        joules = seconds @ [window.power_w.sum(axis=1, skipna=False).mean() for window in read]
+        tokens = sum(window.tokens for window in read)
         values = [load @ seconds / seconds.sum(), joules / seconds.sum(), tokens / joules if joules > 0 else np.nan]
-    n = sum(spell.fresh for spell in found)
+    n = sum(window.fresh for window in found)
     return [
         Measurement(name=name, model=model, group=group, value=tidy(v) if np.isfinite(v) else None, unit=unit, n=n)
         for (name, unit), v in zip(GPU_MEASUREMENTS.items(), values, strict=True)
@@ -116,16 +116,16 @@ def gpu_measurements(evidence: Evidence) -> list[Measurement]:
     records = list(_records(evidence, watched(evidence)))
     if not records:
         return []
-    whole, parts = [], dict[tuple[str | None, str | None], list[Spell]]()
+    whole, parts = [], dict[tuple[str | None, str | None], list[GpuWindow]]()
     for record in records:
         calls = record.calls.fillna({"group": ""})
-        whole.append(record.spell(measured(calls)))
+        whole.append(record.window(measured(calls)))
         for (model, group), own in measured(calls).groupby(["model", "group"], sort=False):
             during = calls[(calls.end > own.start.min()) & (calls.start < own.end.max())]
-            if (during.model == model).all() and (during.group == group).all() and (spell := record.spell(own)):
-                parts.setdefault((str(model), str(group) or None), []).append(spell)
+            if (during.model == model).all() and (during.group == group).all() and (window := record.window(own)):
+                parts.setdefault((str(model), str(group) or None), []).append(window)
     models = evidence.plan.models
     overall: tuple[str | None, str | None] = (models[0] if len(models) == 1 else None, None)
     parts = {key: found for key, found in parts.items() if key != overall and enough(found)}
-    every = {overall: [spell for spell in whole if spell], **parts}
+    every = {overall: [window for window in whole if window], **parts}
     return [measurement for key, found in every.items() for measurement in _measurements(found, *key)]

@@ -68,8 +68,8 @@ class Reading(msgspec.Struct):
     power_w: dict[str, float]
 
 
-class Sitting(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """One unbroken spell of measuring; a resumed run has several. A probe that did not apply is None."""
+class Segment(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One unbroken stretch of measuring; a resumed run has several. A probe that did not apply is None."""
 
     started: Instant
     ended: Instant | None = None
@@ -79,10 +79,10 @@ class Sitting(msgspec.Struct, kw_only=True, omit_defaults=True):
     gpus: Probed[Gpus] | None = None
 
 
-def read_sittings(folder: RunFolder) -> list[Sitting]:
-    return folder.observation(PROBES, list[Sitting]) or []
+def read_segments(folder: RunFolder) -> list[Segment]:
+    return folder.observation(PROBES, list[Segment]) or []
 
 
-def readings_file(folder: RunFolder, sitting: int) -> Path:
-    """A line for each Reading of a sitting, counted from 1."""
-    return folder.observations_dir / f"gpu-{sitting}.jsonl"
+def readings_file(folder: RunFolder, segment: int) -> Path:
+    """A line for each Reading of a segment, counted from 1."""
+    return folder.observations_dir / f"gpu-{segment}.jsonl"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.attribution import observations as probes
-from metax_bench.attribution.observations import PROBES, Probed, Sitting, read_sittings
+from metax_bench.attribution.observations import PROBES, Probed, Segment, read_segments
 from metax_bench.evidence.summary import Finding
 from metax_bench.language import Language
 
@@ -27,9 +27,9 @@ _PROBLEMS = {
 
 
 @dataclasses.dataclass
-class Watched:
+class ProbedSegment:
     number: int  # from 1
-    sitting: Sitting
+    segment: Segment
     calls: pd.DataFrame
 
 
@@ -61,16 +61,16 @@ def target_calls(evidence: Evidence) -> pd.DataFrame:
     return evidence.calls if there.all() or not url.netloc else evidence.calls[there]
 
 
-def watched(evidence: Evidence) -> list[Watched]:
-    """The sittings in which calls were made. One that was killed lasts until the next."""
-    sittings, found = read_sittings(evidence.folder), []
-    calls = target_calls(evidence) if sittings else evidence.calls
-    for number, sitting in enumerate(sittings, start=1):
-        during = calls.timestamp >= sitting.started
-        if end := sitting.ended or (sittings[number].started if number < len(sittings) else None):
+def watched(evidence: Evidence) -> list[ProbedSegment]:
+    """The segments in which calls were made. One that was killed lasts until the next."""
+    segments, found = read_segments(evidence.folder), []
+    calls = target_calls(evidence) if segments else evidence.calls
+    for number, segment in enumerate(segments, start=1):
+        during = calls.timestamp >= segment.started
+        if end := segment.ended or (segments[number].started if number < len(segments) else None):
             during &= calls.timestamp < end
         if during.any():
-            found.append(Watched(number, sitting, calls if during.all() else calls[during]))
+            found.append(ProbedSegment(number, segment, calls if during.all() else calls[during]))
     return found
 
 
@@ -86,4 +86,4 @@ def uncovered(covered: int, evidence: Evidence) -> str:
     """A sentence on the calls that a probe missed; none if it missed none."""
     n = len(target_calls(evidence))
     text = evidence.say(f" This covers only {covered:,} of {n:,} calls.", f"这只涵盖 {n:,} 次调用中的 {covered:,} 次。")
-    return text * (covered < n)
+    return text if covered < n else ""

@@ -7,28 +7,28 @@ import pandas as pd
 from msgspec.structs import astuple
 
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.attribution.gpu import FEWEST_READINGS, Spell, enough, spells
+from metax_bench.attribution.gpu import FEWEST_READINGS, GpuWindow, enough, windows
 from metax_bench.attribution.observations import readings_file
-from metax_bench.attribution.segments import PROBES_FILE, Claim, Watched, failure, uncovered, watched
+from metax_bench.attribution.segments import PROBES_FILE, Claim, ProbedSegment, failure, uncovered, watched
 from metax_bench.evidence.summary import Finding, Flag
 
 IDLE_PERCENT, RISE_PERCENT = 1, 10
 
 
 def self_hosted_findings(evidence: Evidence) -> Iterator[Finding]:
-    sittings = watched(evidence)
-    yield _identity(evidence, sittings)
-    if seen := _with_gpus(sittings):
+    segments = watched(evidence)
+    yield _identity(evidence, segments)
+    if seen := _with_gpus(segments):
         yield _load(evidence, seen)
-    yield _counters(evidence, sittings)
+    yield _counters(evidence, segments)
 
 
-def _with_gpus(sittings: list[Watched]) -> list[Watched]:
-    return [each for each in sittings if each.sitting.gpus and each.sitting.gpus.value]
+def _with_gpus(segments: list[ProbedSegment]) -> list[ProbedSegment]:
+    return [each for each in segments if each.segment.gpus and each.segment.gpus.value]
 
 
-def _identity(evidence: Evidence, sittings: list[Watched]) -> Finding:
-    say, results = evidence.say, [each.sitting.gpus for each in sittings]
+def _identity(evidence: Evidence, segments: list[ProbedSegment]) -> Finding:
+    say, results = evidence.say, [each.segment.gpus for each in segments]
     text = say("The server's machine has MetaX GPUs", "服务器所在的机器装有沐曦 GPU")
     claim = Claim("gpu", text, PROBES_FILE if any(results) else None)
     found = [result.value for result in results if result and result.value]
@@ -48,18 +48,18 @@ def _identity(evidence: Evidence, sittings: list[Watched]) -> Finding:
         " The exporter has another host name than the target, so only the author says that they are one machine.",
         "exporter 与目标的主机名不同，二者是同一台机器只是作者的声明。",
     )
-    gap = uncovered(sum(len(each.calls) for each in _with_gpus(sittings)), evidence)
-    detail = " ".join(dict.fromkeys(texts)) + elsewhere * (not same_host) + gap
+    gap = uncovered(sum(len(each.calls) for each in _with_gpus(segments)), evidence)
+    detail = " ".join(dict.fromkeys(texts)) + (elsewhere if not same_host else "") + gap
     return claim.established(detail, holds=same_host and not gap)
 
 
-def _card_loads(found: list[Spell]) -> "pd.Series[float]":
-    return pd.concat(spell.load for spell in found).mean().dropna()
+def _card_loads(found: list[GpuWindow]) -> "pd.Series[float]":
+    return pd.concat(window.load for window in found).mean().dropna()
 
 
-def _load(evidence: Evidence, sittings: list[Watched]) -> Finding:
-    say, found = evidence.say, spells(evidence, sittings)
-    files = [readings_file(evidence.folder, each.number) for each in sittings]
+def _load(evidence: Evidence, segments: list[ProbedSegment]) -> Finding:
+    say, found = evidence.say, windows(evidence, segments)
+    files = [readings_file(evidence.folder, each.number) for each in segments]
     names = ", ".join(f"observations/{file.name}" for file in files if file.is_file())
     claim = Claim("gpu_load", say("Those GPUs worked during the calls", "调用期间这些 GPU 在工作"), names or None)
     if not enough(found) or not len(loads := _card_loads(found)):
@@ -72,19 +72,19 @@ def _load(evidence: Evidence, sittings: list[Watched]) -> Finding:
                 "调用期间，所监测的沐曦 GPU 始终空闲，作答的是别的设备。",
             )
         )
-    before = pd.Series([spell.load_before for spell in found]).max()
+    before = pd.Series([window.load_before for window in found]).max()
     rose = during - before >= RISE_PERCENT
     detail = say(f"The busiest, GPU {card}, averaged {during:.0f}% load", f"最忙的 GPU {card} 平均负载为 {during:.0f}%")
     if pd.notna(before):
         detail += say(f", against {before:.0f}% just before", f"，开始前为 {before:.0f}%")
     detail += say(".", "。") if rose else say(", which does not tie it to the calls.", "，无法认定负载来自这些调用。")
-    gap = uncovered(sum(len(each.calls) for each in sittings), evidence)
-    return claim.established(detail + gap, holds=rose and not gap and all(spell.gpus.same_host for spell in found))
+    gap = uncovered(sum(len(each.calls) for each in segments), evidence)
+    return claim.established(detail + gap, holds=rose and not gap and all(window.gpus.same_host for window in found))
 
 
-def _tallies(sittings: list[Watched]) -> tuple[pd.DataFrame, list[int], list[int]] | None:
+def _tallies(segments: list[ProbedSegment]) -> tuple[pd.DataFrame, list[int], list[int]] | None:
     """The calls that the server's counters cover; then requests, input and output by its count, and by ours."""
-    read = [(each.calls, c.value) for each in sittings if (c := each.sitting.counters) and c.value]
+    read = [(each.calls, c.value) for each in segments if (c := each.segment.counters) and c.value]
     if not read:
         return None
     calls = pd.concat(calls for calls, _ in read)
@@ -92,11 +92,11 @@ def _tallies(sittings: list[Watched]) -> tuple[pd.DataFrame, list[int], list[int
     return calls, theirs, [int(calls[name][calls.ok].sum()) for name in ("ok", "prompt_tokens", "output_tokens")]
 
 
-def _counters(evidence: Evidence, sittings: list[Watched]) -> Finding:
-    say, results = evidence.say, [each.sitting.counters for each in sittings]
+def _counters(evidence: Evidence, segments: list[ProbedSegment]) -> Finding:
+    say, results = evidence.say, [each.segment.counters for each in segments]
     text = say("The server counted these calls and no others", "服务器的计数恰好是这些调用")
     claim = Claim("counters", text, PROBES_FILE if any(results) else None)
-    if not (tallies := _tallies(sittings)):
+    if not (tallies := _tallies(segments)):
         unasked = say("--vllm-metrics reads its counters.", "可用 --vllm-metrics 读取其计数器。")
         return claim.open(failure(say("Its /metrics", "其 /metrics"), results, say, unasked))
     calls, theirs, ours = tallies
@@ -116,17 +116,17 @@ def _counters(evidence: Evidence, sittings: list[Watched]) -> Finding:
 
 def probe_flags(evidence: Evidence) -> list[Flag]:
     """What the probes give as reasons to doubt the numbers."""
-    say, sittings, flags = evidence.say, watched(evidence), {}
-    if (tallies := _tallies(sittings)) and (others := tallies[1][0] - len(tallies[0])) > 0:
+    say, segments, flags = evidence.say, watched(evidence), {}
+    if (tallies := _tallies(segments)) and (others := tallies[1][0] - len(tallies[0])) > 0:
         flags["other_traffic"] = say(
             f"Requests that the server finished besides ours: {others:,}. They shared its GPUs, which slows our calls "
             "and adds to the power. Measure a server that nobody else is using.",
             f"除我们的调用外，服务器还完成了 {others:,} 个请求。它们占用同样的 GPU，会拖慢调用并增加功耗。请在无人使用时测量。",
         )
-    if seen := _with_gpus(sittings):
-        found = spells(evidence, seen)
+    if seen := _with_gpus(segments):
+        found = windows(evidence, seen)
         if not enough(found):
-            n = sum(spell.fresh for spell in found)
+            n = sum(window.fresh for window in found)
             flags["gpu_few_readings"] = say(
                 f"Fresh readings of the GPUs during the calls: {n}, where load and power need {FEWEST_READINGS}. "
                 "Run for longer. By default, mx-exporter refreshes only every 10 s.",

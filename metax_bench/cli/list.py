@@ -62,7 +62,7 @@ def show_plugins(kind: plugins.Kind | None = None, /, *, json: bool = False) -> 
 def _section(kind: plugins.Kind, group: list[Listed]) -> str:
     """A command that is the same for a whole kind is shown once."""
     shared, width = "{name}" not in COMMANDS[kind], max(len(listed.name) for listed in group)
-    lines = [kind.capitalize() + f", chosen by the run's suite: {COMMANDS[kind]}" * shared]
+    lines = [kind.capitalize() + (f", chosen by the run's suite: {COMMANDS[kind]}" if shared else "")]
     for listed in group:
         origin = "" if listed.package == "metax-bench" else f" (from {listed.package})"
         lines.append(f"  {listed.name:{width}}  {one_line(listed.error or listed.about + origin)}")

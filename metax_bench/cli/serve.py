@@ -21,16 +21,16 @@ def serve(*folders: Path, port: int = 8787, lang: Literal["en", "zh"] | None = N
         lang: The language that pages open in. Default: the browser's, and English in an export.
         export: Write a site for publishing into this new folder, and serve nothing.
     """
-    from metax_bench.viewer.runs import Shelf
+    from metax_bench.viewer.runs import RunIndex
 
     for folder in folders:
         if not folder.is_dir():
             raise SettingsError(f"{folder} is not a folder. Name a run's folder, or a folder of runs.")
-    shelf = Shelf(folders or [project_root() / "reports"])
+    index = RunIndex(folders or [project_root() / "reports"])
     if export:
         from metax_bench.viewer.export import export as write_site
 
-        for run in write_site(shelf, export, Language(lang or "en")):
+        for run in write_site(index, export, Language(lang or "en")):
             print(f"{run.state():9} {run.name}", file=sys.stderr)
         print(shown(export / "index.html"))
     else:
@@ -41,8 +41,8 @@ def serve(*folders: Path, port: int = 8787, lang: Literal["en", "zh"] | None = N
 
         listener = listen(port)
         print(f"http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
-        print(one_line(f"Showing {', '.join(map(shown, shelf.folders))}. Ctrl-C stops."), file=sys.stderr)
-        app = application(shelf, Language(lang) if lang else None)
+        print(one_line(f"Showing {', '.join(map(shown, index.folders))}. Ctrl-C stops."), file=sys.stderr)
+        app = application(index, Language(lang) if lang else None)
         web.run_app(app, sock=listener, print=None, access_log=None, shutdown_timeout=0.1)
     return 0
 

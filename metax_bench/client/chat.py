@@ -16,7 +16,7 @@ from metax_bench.client.request import Message, Request
 from metax_bench.client.result import SIMULATED_HEADER, SURELY_SECRET, CallError, ChatResult, result_of
 from metax_bench.client.targets import Target, checked_headers, open_target, redact
 from metax_bench.client.wire.engine import engine
-from metax_bench.client.wire.exchange import Exchange, Gate, Reader, WireError
+from metax_bench.client.wire.exchange import Exchange, Pacer, Reader, WireError
 from metax_bench.client.wire.pool import Pool
 from metax_bench.client.wire.transport import Sdk
 from metax_bench.config import settings
@@ -108,12 +108,12 @@ class MetaXClient:
         return exchange
 
     async def call(
-        self, request: Request, writer: Writer | None = None, gate: Gate | None = None, reply: Reply | None = None
+        self, request: Request, writer: Writer | None = None, pacer: Pacer | None = None, reply: Reply | None = None
     ) -> ChatResult:
-        """The one path of every call, on the engine's loop. Once its gate opens, a call is logged whatever happens."""
+        """The one path of every call, on the engine's loop. Once its pacer lets it go, a call is logged whatever happens."""
         await self.engine.turn()
         reply = reply or Reply()
-        exchange = Exchange(reply, request.body(), gate)
+        exchange = Exchange(reply, request.body(), pacer)
         try:
             await self._sdk.exchange(request.path, exchange, checked_headers(request.headers))
         except asyncio.CancelledError:
@@ -125,7 +125,7 @@ class MetaXClient:
             return self._log(request, exchange, reply, writer)
         finally:
             if exchange.due is not None:
-                exchange.gate.leave()
+                exchange.pacer.leave()
 
     def _log(self, request: Request, exchange: Exchange, reply: Reply, writer: Writer | None) -> ChatResult:
         result = result_of(request, exchange, reply, self.target)

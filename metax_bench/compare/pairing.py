@@ -34,7 +34,7 @@ Models = tuple[str, str]
 Row = tuple[str, str, str | None, Contrast]  # name, unit, group, contrast
 
 
-class Item(msgspec.Struct):
+class ItemScores(msgspec.Struct):
     """What a comparison needs of a line of items.jsonl."""
 
     model: str | None = None
@@ -50,7 +50,7 @@ class Side:
     name: str
     evidence: Evidence
     summary: Summary
-    items: list[Item]
+    items: list[ItemScores]
     models: list[str]
 
 

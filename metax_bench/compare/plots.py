@@ -19,7 +19,7 @@ def plot_differences(axes: Axes, differences: list[Difference], say: Language) -
         axes.plot(change, row, "o", color=shade, mfc=shade if difference.detected else "white", ms=7)
         text = change_text(difference, change, say)
         axes.annotate(text, (high, row), (8, 0), textcoords="offset points", va="center", color=shade)
-        models = " → ".join(dict.fromkeys(short(model, 24) for model in difference.models)) * several_models
+        models = " → ".join(dict.fromkeys(short(model, 24) for model in difference.models)) if several_models else ""
         names = (difference.run, models, short(difference.group or ""), difference_name(difference, say))
         labels.append(" · ".join(filter(None, names)))
     axes.axvline(0, color=INK, lw=1)

@@ -89,7 +89,7 @@ def _value_texts(values: list[object]) -> list[str]:
     shared = len(list(itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
     start = max(0, shared - LONGEST_VALUE // 3)
     end = start + LONGEST_VALUE // 2
-    return ["…" * bool(start) + text[start:end] + "…" * (len(text) > end) for text in texts]
+    return [("…" if start else "") + text[start:end] + ("…" if len(text) > end else "") for text in texts]
 
 
 def _settings(comparison: Comparison) -> list[Part]:
@@ -113,7 +113,7 @@ def change_text(difference: Difference, change: float | None, say: Language) -> 
     if change is None:
         return number(None)
     if difference.scale == "absolute" and difference.unit != "share":
-        return "+" * (change > 0) + number(change)
+        return ("+" if change > 0 else "") + number(change)
     digits = 0 if abs(change) >= 1 else 1 if abs(change) >= 0.001 else 3
     text = f"{change * 100:+,.{digits}f}".removesuffix(".0") if change else "0"
     return text + ("%" if difference.scale == "relative" else say(" pp", " 个百分点"))
@@ -143,9 +143,9 @@ def _differences(comparison: Comparison) -> list[Part]:
         caption = say(
             f"{run} ({second}) against {baseline.name} ({first})", f"{run}（{second}）对比 {baseline.name}（{first}）"
         )
-        labels = [*[say("Group", "分组")] * grouped, say("Measurement", "指标"), say("Verdict", "结论")]
+        labels = [*([say("Group", "分组")] if grouped else []), say("Measurement", "指标"), say("Verdict", "结论")]
         header = [*labels, baseline.name, run, say("Change", "变化"), say("95% interval", "95% 区间"), "n"]
-        rows = [[*[difference.group or ""] * grouped, *_row(difference, say)] for difference in found]
+        rows = [[*([difference.group or ""] if grouped else []), *_row(difference, say)] for difference in found]
         unfair = say(
             "The settings that differ may be the cause of any difference here.", "此处的差异可能源于不同的设置。"
         )

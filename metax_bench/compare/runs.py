@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.compare.pairing import Item, Side
+from metax_bench.compare.pairing import ItemScores, Side
 from metax_bench.compare.report import comparison_document
 from metax_bench.compare.verdicts import Comparison, comparison_of, differences, differing_settings
 from metax_bench.errors import SettingsError
@@ -26,10 +26,10 @@ def _side(name: str, folder: RunFolder, model: str | None, say: Language) -> Sid
         raise SettingsError(f"{folder} has no model {model!r}. Choose from: {', '.join(folder.plan.models)}.")
     evidence = Evidence.load(folder, say)
     if folder.sealed and (summary := folder.summary).language == say:
-        items = list(read_lines(folder.items_file, Item))
+        items = list(read_lines(folder.items_file, ItemScores))
     else:  # an open run's summary may be missing or stale, and another language's flags would be out of place
         evaluation = run.evaluate(evidence)
-        summary, items = summarise(evidence, evaluation), msgspec.convert(evaluation.items, list[Item])
+        summary, items = summarise(evidence, evaluation), msgspec.convert(evaluation.items, list[ItemScores])
     return Side(name, evidence, summary, items, [model] if model else folder.plan.models)
 
 

@@ -58,7 +58,7 @@ def checked(name: str, promise: str, problems: Callable[[], Iterable[str]], refu
     except Exception as error:  # finding a plug-in's crashes is the point
         frame = traceback.extract_tb(error.__traceback__)[-1]
         found = [f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}: {error}"]
-    more = [f"And {len(found) - MOST_PROBLEMS} more."] * (len(found) > MOST_PROBLEMS)
+    more = [f"And {len(found) - MOST_PROBLEMS} more."] if len(found) > MOST_PROBLEMS else []
     return Check(name, "failed" if found else "ok", " ".join(found[:MOST_PROBLEMS] + more) or promise)
 
 
@@ -86,18 +86,18 @@ def check_declaration(name: str) -> Check:
 def check_run(suite: Suite, options: RunOptions) -> Iterator[Check]:
     """Run a suite in a temporary folder and examine what it leaves. The target is always the simulator."""
     with tempfile.TemporaryDirectory() as scratch:
-        trial = _Trial(suite, RunOptions(target="sim", models=options.models), Path(scratch))
-        yield (ran := checked("runs", "It runs to its end.", trial.runs, refused="skipped"))
+        sample = _SampleRun(suite, RunOptions(target="sim", models=options.models), Path(scratch))
+        yield (ran := checked("runs", "It runs to its end.", sample.runs, refused="skipped"))
         if ran.verdict == "ok":
-            yield checked("namespace", f"Its measurements are named {suite.name}.*, as planned.", trial.namespace)
-            yield checked("official", "Nothing is official without the benchmark's own rule.", trial.official)
-            yield checked("re-scoring", "A copy verifies, offline and in a new process.", trial.rescoring)
-            yield checked("resuming", "Work that was done is not done again.", trial.resuming)
-            yield checked("partial", "A run that ended before its first item gets a report.", trial.partial)
-            yield checked("private", "Its folder names no folder of this machine.", trial.private)
+            yield checked("namespace", f"Its measurements are named {suite.name}.*, as planned.", sample.namespace)
+            yield checked("official", "Nothing is official without the benchmark's own rule.", sample.official)
+            yield checked("re-scoring", "A copy verifies, offline and in a new process.", sample.rescoring)
+            yield checked("resuming", "Work that was done is not done again.", sample.resuming)
+            yield checked("partial", "A run that ended before its first item gets a report.", sample.partial)
+            yield checked("private", "Its folder names no folder of this machine.", sample.private)
 
 
-class _Trial:
+class _SampleRun:
     """Each method yields the problems that it finds."""
 
     folder: RunFolder

@@ -8,25 +8,25 @@ from itertools import chain, islice
 from metax_bench.client.request import Request
 from metax_bench.client.result import ChatResult
 from metax_bench.load.job import Caller
-from metax_bench.load.places import Places, Ready, Slot, Visit, at_once, task_group
+from metax_bench.load.slots import Ready, Session, Slot, Slots, at_once, task_group
 
 
 async def keep_full(
-    job: Caller, places: Places, visits: Iterator[Visit], ramp_s: float = 0, ready: Ready = at_once
+    job: Caller, slots: Slots, sessions: Iterator[Session], ramp_s: float = 0, ready: Ready = at_once
 ) -> None:
-    """Pay the visits in order. Twice as many are built as may fly, so the next is ready when one ends."""
+    """Start the sessions in order. Twice as many are built as may fly, so the next is ready when one ends."""
 
     async def user() -> None:
-        while not job.stopped and (visit := next(visits, None)):
-            await visit()
+        while not job.stopped and (session := next(sessions, None)):
+            await session()
 
     async with task_group() as tasks:
-        first_wave = [tasks.create_task(user()) for _ in range(places.width)]
-        await job.client.pool.connect_ahead(places.width)
+        first_wave = [tasks.create_task(user()) for _ in range(slots.width)]
+        await job.client.pool.connect_ahead(slots.width)
         await job.client.engine.turn()  # turns go in order, so the first wave is built by now
-        opening = tasks.create_task(places.open(await ready(), ramp_s))
-        second_wave = [tasks.create_task(user()) for _ in range(places.width)]
-        if first_wave:  # `await task` would cancel that task alone, and its place would let one more call go
+        opening = tasks.create_task(slots.open(await ready(), ramp_s))
+        second_wave = [tasks.create_task(user()) for _ in range(slots.width)]
+        if first_wave:  # `await task` would cancel that task alone, and its slot would let one more call go
             await asyncio.wait([*first_wave, *second_wave])
         opening.cancel()  # a run that stops need not sit out its ramp
 
@@ -40,11 +40,11 @@ async def closed_loop(
     """Make the calls that are still owed, in order, so many at a time."""
     owed = (r for r in requests if job.next_attempt(r.model, r.item, r.phase, r.group))
     first_wave = list(islice(owed, concurrency))
-    places = Places(len(first_wave))
+    slots = Slots(len(first_wave))
 
     async def call(request: Request) -> None:
-        result = await job.call(request, lambda: Slot(places))
+        result = await job.call(request, lambda: Slot(slots))
         if result and on_result:
             on_result(request, result)
 
-    await keep_full(job, places, (partial(call, request) for request in chain(first_wave, owed)))
+    await keep_full(job, slots, (partial(call, request) for request in chain(first_wave, owed)))

@@ -10,7 +10,7 @@ from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.request import Request
 from metax_bench.client.result import ChatResult
 from metax_bench.client.wire.engine import engine
-from metax_bench.client.wire.exchange import Gate
+from metax_bench.client.wire.exchange import Pacer
 from metax_bench.errors import EvidenceError
 from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.log import RunWriter, Writer
@@ -61,7 +61,7 @@ class Caller:
     async def call(
         self,
         request: Request,
-        gate: Callable[[], Gate] = Gate,
+        pacer: Callable[[], Pacer] = Pacer,
         reply: Callable[[], Reply] = Reply,
     ) -> ChatResult | None:
         """Make a planned call, with the retries that it allows. None means that it was not owed, or not sent."""
@@ -72,7 +72,7 @@ class Caller:
         request.attempt, request.retries = attempt, max(0, request.retries - (attempt - 1))
         while not self.stopped and request.model not in self.refused:
             try:
-                result = await self.client.call(request, self, _Admission(self, request, gate()), reply())
+                result = await self.client.call(request, self, _Admission(self, request, pacer()), reply())
             except _NotSentError:
                 return None
             except EvidenceError:
@@ -144,15 +144,15 @@ class Job(Caller):
         self._count(operation)
 
 
-class _Admission(Gate):
+class _Admission(Pacer):
     """The last check before a request leaves: is the run still going, and can it pay?"""
 
-    def __init__(self, job: Caller, request: Request, gate: Gate) -> None:
-        self._job, self._request, self._gate = job, request, gate
+    def __init__(self, job: Caller, request: Request, pacer: Pacer) -> None:
+        self._job, self._request, self._pacer = job, request, pacer
         self._most = job.budget.most(request) if job.budget else 0.0
 
     async def wait(self) -> float:
-        due, job, budget = await self._gate.wait(), self._job, self._job.budget
+        due, job, budget = await self._pacer.wait(), self._job, self._job.budget
         while budget and not job.stopped and not budget.affords(self._most):
             if budget.affords(self._most, beside_others=False):
                 await asyncio.sleep(0.01)  # the calls in flight may cost less than was set aside
@@ -161,16 +161,16 @@ class _Admission(Gate):
         if job.cancel and job.cancel.is_set():
             job.stop("It was interrupted.")
         if job.stopped or self._request.model in job.refused:
-            self._gate.leave()
+            self._pacer.leave()
             raise _NotSentError
         if budget:
             budget.reserve(self._most)
         return due
 
     def replied(self) -> None:
-        self._gate.replied()
+        self._pacer.replied()
 
     def leave(self) -> None:
         if self._job.budget:
             self._job.budget.reserve(-self._most)
-        self._gate.leave()
+        self._pacer.leave()

@@ -60,7 +60,7 @@ def cautions(status: str | None, attribution: str | None, say: Language) -> Iter
 
 def _lead(plan: Plan, summary: Summary) -> list[Part]:
     notices = [*map(Notice, contradictions(summary)), *cautions(summary.status, summary.attribution, summary.language)]
-    return notices + [Paragraph(plan.label)] * bool(plan.label)
+    return notices + ([Paragraph(plan.label)] if plan.label else [])
 
 
 def _doubts(summary: Summary) -> list[Part]:
@@ -122,7 +122,9 @@ def _settings(plan: Plan, summary: Summary) -> Table:
     texts = {
         k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in facts.items() if v is not None
     }
-    rows = [[name, text[:LONGEST_SETTING] + "…" * (len(text) > LONGEST_SETTING)] for name, text in texts.items()]
+    rows = [
+        [name, text[:LONGEST_SETTING] + ("…" if len(text) > LONGEST_SETTING else "")] for name, text in texts.items()
+    ]
     return Table(say("The run", "本次运行"), [say("Setting", "设置"), say("Value", "取值")], rows, labels=2)
 
 

@@ -70,9 +70,16 @@ class Layout:
 
     def measurement_table(self, caption: str, measurements: list[Measurement]) -> Table:
         say, grouped = self.say, any(m.group for m in measurements)
-        labels = [say("Model", "模型"), *[say("Group", "分组")] * grouped, say("Measurement", "指标")]
+        labels = [say("Model", "模型"), *([say("Group", "分组")] if grouped else []), say("Measurement", "指标")]
         rows = [
-            [m.model or "", *[m.group or ""] * grouped, m.name, value_text(m, unit=True), interval_text(m), f"{m.n:,}"]
+            [
+                m.model or "",
+                *([m.group or ""] if grouped else []),
+                m.name,
+                value_text(m, unit=True),
+                interval_text(m),
+                f"{m.n:,}",
+            ]
             for m in measurements
         ]
         return Table(caption, [*labels, say("Value", "数值"), say("95% interval", "95% 区间"), "n"], rows, len(labels))

@@ -87,9 +87,13 @@ def _run_flags(evidence: Evidence, counts: Counts) -> Iterator[Flag]:
     outcome = evidence.folder.observation("outcome", Outcome) or Outcome(KILLED)
     if outcome.stopped or counts.missing:
         reason = f"{outcome.stopped} " if outcome.stopped else ""
-        missing = bool(counts.missing) * say(
-            f", with {counts.missing:,} of {counts.planned:,} planned items missing",
-            f"，计划的 {counts.planned:,} 项中缺少 {counts.missing:,} 项",
+        missing = (
+            say(
+                f", with {counts.missing:,} of {counts.planned:,} planned items missing",
+                f"，计划的 {counts.planned:,} 项中缺少 {counts.missing:,} 项",
+            )
+            if counts.missing
+            else ""
         )
         yield Flag(
             "partial",

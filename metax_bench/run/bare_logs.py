@@ -81,7 +81,7 @@ def _labels(series: list[_Series]) -> dict[_Series, str]:
         places, benchmarks = len({one.place for one in kin}), len({one.benchmark for one in kin})
         for one in kin:
             work = f" [{one.benchmark[:8]}]" if one.benchmark and benchmarks > 1 else ""
-            labels[one] = model + f" @ {one.place}" * (places > 1) + work
+            labels[one] = model + (f" @ {one.place}" if places > 1 else "") + work
     return labels
 
 

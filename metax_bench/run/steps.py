@@ -114,7 +114,7 @@ def start(
     timestamp: str | None = None,
 ) -> RunFolder:
     """Freeze a plan in a new folder. A large plan for a keyed target needs a yes, a budget, or `ask` to agree."""
-    costly = plan.target.keyed * plan.max_calls + plan.billed_operations > MOST_CALLS_UNASKED
+    costly = (plan.max_calls if plan.target.keyed else 0) + plan.billed_operations > MOST_CALLS_UNASKED
     if costly and not yes and plan.budget is None and not (ask and ask(quote(plan))):
         raise SettingsError(f"{quote(plan)} To agree to that, pass --yes or --budget (in a notebook, yes = True).")
     signing_key()
@@ -253,7 +253,7 @@ def benchmark(
     progress: Progress | None = None,
     cancel: threading.Event | None = None,
 ) -> Run:
-    """All five steps, for the doors other than the notebooks."""
+    """All five steps, for the interfaces other than the notebooks."""
     options = options or RunOptions()
     with planned(suite, options) as (plan, client):
         if client:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from metax_bench.simulator.replies import Ask, Script, compose, tokenise
+from metax_bench.simulator.replies import ChatRequest, Script, compose, tokenise
 from metax_bench.simulator.settings import MODELS, SimSettings
 from metax_bench.suites.clis.simulated import guess
 
@@ -60,7 +60,7 @@ class PrefixCache:
 class Turn:
     """One call being answered."""
 
-    def __init__(self, backend: "Backend", ask: Ask, arrived: float) -> None:
+    def __init__(self, backend: "Backend", ask: ChatRequest, arrived: float) -> None:
         self._backend, self._model, self._arrived = backend, MODELS[ask.model], arrived
         self._random = random.Random(f"{backend.settings.seed}/{backend.served}")
         self.script = script = backend.scripts.popleft() if backend.scripts else guess(ask) or compose(ask)
@@ -113,7 +113,7 @@ class Backend:
         self.served = self.streams = 0
 
     @contextlib.contextmanager
-    def turn(self, ask: Ask, arrived: float) -> Iterator[Turn]:
+    def turn(self, ask: ChatRequest, arrived: float) -> Iterator[Turn]:
         turn = Turn(self, ask, arrived)
         self.truths.append(turn.truth)
         self.served += 1

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import Any
 
 from metax_bench.simulator.backend import Piece, Turn
-from metax_bench.simulator.replies import Ask
+from metax_bench.simulator.replies import ChatRequest
 from metax_bench.simulator.wire import Dialect, event
 
 
@@ -15,7 +15,7 @@ def typed(kind: str, **fields: object) -> bytes:
 class BlockDialect(Dialect):
     """A block is a Piece that holds all of its text."""
 
-    def __init__(self, ask: Ask, turn: Turn) -> None:
+    def __init__(self, ask: ChatRequest, turn: Turn) -> None:
         super().__init__(ask, turn)
         texts: dict[Piece, list[str]] = {}
         for piece in turn.pieces:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from metax_bench.simulator.backend import Piece
-from metax_bench.simulator.replies import Ask
+from metax_bench.simulator.replies import ChatRequest
 from metax_bench.simulator.wire import Dialect, error_body, event
 
 DONE = b"data: [DONE]\n\n"
@@ -15,8 +15,8 @@ class ChatCompletions(Dialect):
     _calls_begun = 0
 
     @staticmethod
-    def read(body: bytes) -> Ask:
-        return msgspec.json.decode(body, type=Ask)
+    def read(body: bytes) -> ChatRequest:
+        return msgspec.json.decode(body, type=ChatRequest)
 
     def _body(self, kind: str, **fields: object) -> dict[str, object]:
         turn = self.turn

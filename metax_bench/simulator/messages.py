@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from metax_bench.simulator.blocks import BlockDialect, typed
-from metax_bench.simulator.replies import Ask
+from metax_bench.simulator.replies import ChatRequest
 
 DELTAS = {
     "reasoning": ("thinking_delta", "thinking"),
@@ -26,20 +26,20 @@ class _Body(msgspec.Struct):
 
 class Messages(BlockDialect):
     @staticmethod
-    def read(body: bytes) -> Ask:
+    def read(body: bytes) -> ChatRequest:
         asked = msgspec.json.decode(body, type=_Body)
         system = [{"role": "system", "content": asked.system}] if asked.system else []
-        return Ask(asked.model, [*system, *asked.messages], asked.max_tokens, stream=asked.stream)
+        return ChatRequest(asked.model, [*system, *asked.messages], asked.max_tokens, stream=asked.stream)
 
     def _block(self, place: int, done: bool = True) -> dict[str, Any]:
         kind, text, _ = self.blocks[place]
         if kind == "content":
-            return {"type": "text", "text": text * done}
+            return {"type": "text", "text": (text if done else "")}
         if kind == "reasoning":
-            return {"type": "thinking", "thinking": text * done, "signature": ""}
+            return {"type": "thinking", "thinking": (text if done else ""), "signature": ""}
         arguments = {}
         with contextlib.suppress(ValueError):  # they may be unsent yet, or cut short
-            arguments = msgspec.json.decode(text * done)
+            arguments = msgspec.json.decode(text if done else "")
         return {"type": "tool_use", **self.tool(place), "input": arguments}
 
     def _usage(self, done: bool = True) -> dict[str, object]:
@@ -52,8 +52,8 @@ class Messages(BlockDialect):
             "input_tokens": max(0, count["prompt"] - count["cache_read"] - count.get("cache_write", 0)),
             "cache_read_input_tokens": count["cache_read"],
             **written,
-            "output_tokens": count["completion"] * done,
-            "output_tokens_details": {"thinking_tokens": count["reasoning"] * done},
+            "output_tokens": (count["completion"] if done else 0),
+            "output_tokens_details": {"thinking_tokens": (count["reasoning"] if done else 0)},
         }
 
     def opening(self) -> bytes:

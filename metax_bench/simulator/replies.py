@@ -19,7 +19,7 @@ _FILLER = {
 }
 
 
-class Ask(msgspec.Struct):
+class ChatRequest(msgspec.Struct):
     """A chat request, as far as the simulator heeds it."""
 
     model: str
@@ -66,7 +66,7 @@ def filler(tokens: int, chinese: bool) -> str:
     return "".join(islice(cycle(words[once : 2 * once]), tokens)).lstrip()
 
 
-def _as_copilot(ask: Ask) -> Script:
+def _as_copilot(ask: ChatRequest) -> Script:
     question = next((message_text(message) for message in ask.messages[::-1] if message.get("role") == "user"), "")
     if ask.messages[-1].get("role") == "tool":
         return Script(content=copilot.DONE[not question.isascii()])
@@ -77,7 +77,7 @@ def _as_copilot(ask: Ask) -> Script:
     return Script(tool_calls=calls) if calls else Script(content=copilot.HINT[not question.isascii()])
 
 
-def compose(ask: Ask) -> Script:
+def compose(ask: ChatRequest) -> Script:
     if copilot.is_copilot(ask.tools or []):
         return _as_copilot(ask)
     model, last = MODELS[ask.model], message_text(ask.messages[-1])

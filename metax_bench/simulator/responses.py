@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from metax_bench.simulator.blocks import BlockDialect, typed
-from metax_bench.simulator.replies import Ask
+from metax_bench.simulator.replies import ChatRequest
 
 DELTAS = {"reasoning": "reasoning_text", "content": "output_text", "arguments": "function_call_arguments"}
 
@@ -20,11 +20,11 @@ class _Body(msgspec.Struct):
 
 class Responses(BlockDialect):
     @staticmethod
-    def read(body: bytes) -> Ask:
+    def read(body: bytes) -> ChatRequest:
         asked = msgspec.json.decode(body, type=_Body)
         system = [{"role": "system", "content": asked.instructions}] if asked.instructions else []
         turns = [{"role": "user", "content": asked.input}] if isinstance(asked.input, str) else asked.input
-        return Ask(asked.model, [*system, *turns], asked.max_output_tokens, stream=asked.stream)
+        return ChatRequest(asked.model, [*system, *turns], asked.max_output_tokens, stream=asked.stream)
 
     def _item(self, place: int, done: bool = True) -> dict[str, Any]:
         kind, text, _ = self.blocks[place]
@@ -35,9 +35,9 @@ class Responses(BlockDialect):
                 "type": "function_call",
                 "call_id": tool["id"],
                 "name": tool["name"],
-                "arguments": text * done,
+                "arguments": text if done else "",
             }
-        content = [{"type": DELTAS[kind], "text": text, "annotations": []}] * done
+        content = [{"type": DELTAS[kind], "text": text, "annotations": []}] if done else []
         rest = {"type": "message", "role": "assistant"} if kind == "content" else {"type": "reasoning", "summary": []}
         return {**item, **rest, "content": content}
 

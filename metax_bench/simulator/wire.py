@@ -9,7 +9,7 @@ from aiohttp import web
 
 from metax_bench.simulator.arrival import arrival
 from metax_bench.simulator.backend import Backend, Piece, Turn
-from metax_bench.simulator.replies import Ask
+from metax_bench.simulator.replies import ChatRequest
 from metax_bench.simulator.settings import MODELS
 
 BACKEND = web.AppKey("backend", Backend)
@@ -29,12 +29,12 @@ def event(data: object, name: str = "") -> bytes:
 
 
 class Dialect(ABC):
-    def __init__(self, ask: Ask, turn: Turn) -> None:
+    def __init__(self, ask: ChatRequest, turn: Turn) -> None:
         self.ask, self.turn = ask, turn
 
     @staticmethod
     @abstractmethod
-    def read(body: bytes) -> Ask: ...
+    def read(body: bytes) -> ChatRequest: ...
 
     @abstractmethod
     def opening(self) -> bytes: ...

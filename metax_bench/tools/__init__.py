@@ -109,7 +109,7 @@ class ChatOnce(Tool):
             say("tokens {} in, {} out", "token 输入 {}，输出 {}").format(
                 number(record.prompt_tokens), number(record.completion_tokens)
             ),
-            *[say("cut off at the length limit", "达到长度上限被截断")] * (record.finish_reason == "length"),
+            *([say("cut off at the length limit", "达到长度上限被截断")] if record.finish_reason == "length" else []),
         ]
         footer = " · ".join([*facts, say(f"call {record.id} in {log}", f"调用 {record.id}，记录于 {log}")])
         fields = {**msgspec.structs.asdict(record), "reply": result.content, "call_id": record.id, "log": log}

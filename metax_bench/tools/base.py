@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(kw_only=True)
 class Context:
-    """What a door gives its tools. `calls` gathers the log's line of every call made through it."""
+    """What an interface gives its tools. `calls` gathers the log's line of every call made through it."""
 
     target: str | None = None
     say: Language = Language.EN

@@ -27,7 +27,7 @@ class _Call(msgspec.Struct, gc=False):
 
 def log_files(log: Path) -> list[Path]:
     """A log's files: those of a folder of daily logs, or the one that is named."""
-    files = sorted(log.glob("metax-*.jsonl")) if log.is_dir() else [log] * log.is_file()
+    files = sorted(log.glob("metax-*.jsonl")) if log.is_dir() else ([log] if log.is_file() else [])
     if not files:
         problem = "has no plan.json and no metax-*.jsonl" if log.is_dir() else "does not exist"
         raise SettingsError(f"{log} {problem}. Name a JSONL log, or the folder of the daily logs.")

@@ -125,7 +125,7 @@ def _changes(found: Verification, say: Language) -> list[Part]:
 def _runs(found: Verification, say: Language) -> list[Part]:
     rows = [
         [
-            run.run_id[:8] + say(" (this one)", "（本次）") * (run.run_id == found.run_id),
+            run.run_id[:8] + (say(" (this one)", "（本次）") if run.run_id == found.run_id else ""),
             run.started[:19],
             ", ".join(run.models),
             *map(number, (run.calls, run.failed, run.median_ttft_ms, run.median_total_ms)),
@@ -164,7 +164,7 @@ def _limits(found: Verification, say: Language) -> Iterator[str]:
             "Anyone can make a time stamp. It shows a time only under a root that you trust (--timestamp-root).",
             "任何人都能制作时间戳，只有在你信任的根证书下（--timestamp-root）它才能说明时间。",
         )
-    if names := ", ".join(found.not_recomputed[:MOST_ROWS]) + "…" * (len(found.not_recomputed) > MOST_ROWS):
+    if names := ", ".join(found.not_recomputed[:MOST_ROWS]) + ("…" if len(found.not_recomputed) > MOST_ROWS else ""):
         yield say(f"Sealed, but not recomputed: {names}.", f"已封存但未重算：{names}。")
     if found.checks.get("log") == "skipped":
         yield say(

@@ -8,13 +8,13 @@ from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, write_file
 from metax_bench.language import Language
 from metax_bench.viewer.pages import PAGES, answer
-from metax_bench.viewer.runs import Run, Shelf
-from metax_bench.viewer.visit import Query, Visit
+from metax_bench.viewer.request import PageRequest, Query
+from metax_bench.viewer.runs import ListedRun, RunIndex
 
 
-def export(shelf: Shelf, site: Path, language: Language = Language.EN) -> list[Run]:
+def export(index: RunIndex, site: Path, language: Language = Language.EN) -> list[ListedRun]:
     """Write a site into a new folder, and return its runs. It opens in `language`, and has the other too."""
-    runs = shelf.runs()
+    runs = index.runs()
     if not runs:
         raise SettingsError("There is no run to export. Name a run's folder, or a folder of runs.")
     if site.exists() and (not site.is_dir() or any(site.iterdir())):
@@ -41,5 +41,5 @@ def export(shelf: Shelf, site: Path, language: Language = Language.EN) -> list[R
     while waiting:
         name, page, query = waiting.pop()  # depth first, while a run's lines are still indexed
         say = Language(query.pop("lang", language))
-        write_file(site / name, answer(Visit(shelf, page, query, say, address, live=False))[2])
+        write_file(site / name, answer(PageRequest(index, page, query, say, address, live=False))[2])
     return runs

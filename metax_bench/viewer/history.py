@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement
 from metax_bench.viewer.lines import as_text
-from metax_bench.viewer.runs import Run
+from metax_bench.viewer.runs import ListedRun
 
 LARGEST = 1e100  # a stranger's summary may hold numbers that no axis can span
 
@@ -16,7 +16,7 @@ LARGEST = 1e100  # a stranger's summary may hold numbers that no axis can span
 class Point:
     """`joined` is false for a run that was cut short, or is known not to verify."""
 
-    run: Run
+    run: ListedRun
     measurement: Measurement
     value: float
     joined: bool
@@ -31,7 +31,7 @@ class Chart:
     simulated: bool
     unit: str
     lines: dict[tuple[str, ...], list[Point]] = dataclasses.field(default_factory=dict)  # by model and target
-    places: dict[Run, int] = dataclasses.field(default_factory=dict)
+    places: dict[ListedRun, int] = dataclasses.field(default_factory=dict)
     ticks: list[float] = dataclasses.field(default_factory=list)
     particulars: dict[str, str] = dataclasses.field(default_factory=dict)  # beside its suite's other charts
 
@@ -41,12 +41,12 @@ class Chart:
         return sorted(points, key=lambda point: -self.places[point.run])
 
     @property
-    def dated(self) -> list[Run]:
+    def dated(self) -> list[ListedRun]:
         """The runs whose dates fit under the axis."""
         runs = list(self.places)
         return runs[:: math.ceil(len(runs) / 4)]
 
-    def x(self, run: Run) -> str:
+    def x(self, run: ListedRun) -> str:
         return f"{100 * (self.places[run] + 0.5) / len(self.places):.2f}%"
 
     def y(self, value: float) -> str:
@@ -62,9 +62,9 @@ def _ticks(values: list[float]) -> list[float]:
     return [float(tick) for tick in MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high or 1)]
 
 
-def measured(runs: Iterable[Run]) -> dict[tuple[str, str], list[tuple[Run, Measurement]]]:
+def measured(runs: Iterable[ListedRun]) -> dict[tuple[str, str], list[tuple[ListedRun, Measurement]]]:
     """Every value of the runs, by its name and group."""
-    found: dict[tuple[str, str], list[tuple[Run, Measurement]]] = {}
+    found: dict[tuple[str, str], list[tuple[ListedRun, Measurement]]] = {}
     for run in runs:
         for measurement in run.summary.measurements if run.summary else ():
             if measurement.value is not None and abs(measurement.value) < LARGEST:
@@ -72,13 +72,13 @@ def measured(runs: Iterable[Run]) -> dict[tuple[str, str], list[tuple[Run, Measu
     return found
 
 
-def varies(found: list[tuple[Run, Measurement]]) -> bool:
+def varies(found: list[tuple[ListedRun, Measurement]]) -> bool:
     """Whether any model's value has ever changed on one benchmark."""
     values = {(run.summary.fingerprints.get("benchmark"), m.model, m.value) for run, m in found if run.summary}
     return len(values) > len({value[:2] for value in values})
 
 
-def _points(found: list[tuple[Run, Measurement]]) -> Iterable[Point]:
+def _points(found: list[tuple[ListedRun, Measurement]]) -> Iterable[Point]:
     """A copy of a run, such as its report in the other language, adds no point."""
     sound = {run: run.state() not in ("faulty", "damaged") for run in dict(found)}
     points: dict[object, Point] = {}
@@ -91,7 +91,7 @@ def _points(found: list[tuple[Run, Measurement]]) -> Iterable[Point]:
     return points.values()
 
 
-def charts(found: list[tuple[Run, Measurement]]) -> list[Chart]:
+def charts(found: list[tuple[ListedRun, Measurement]]) -> list[Chart]:
     """From the values of one name and group, the newest first. Charts of a single run come last."""
     made: dict[tuple[str, bool, str], Chart] = {}
     for point in _points(found):

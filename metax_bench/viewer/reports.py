@@ -13,11 +13,11 @@ from metax_bench.language import Language
 from metax_bench.report.document import Document, Paragraph
 from metax_bench.report.files import document_of
 from metax_bench.report.layout import layout_for
-from metax_bench.viewer.runs import ANALYSING, Mark, Run
+from metax_bench.viewer.runs import ANALYSING, ListedRun, Mark
 
 
 @lru_cache(maxsize=1024)
-def headline(run: Run, say: Language) -> tuple[str, str]:
+def headline(run: ListedRun, say: Language) -> tuple[str, str]:
     """The report's title and its first sentence, as far as the run has them."""
     if not run.plan:
         return run.name, ""
@@ -35,7 +35,7 @@ class _Translation:
 
 
 @lru_cache(maxsize=8)
-def _translation(run: Run, say: Language, _: Mark) -> _Translation:
+def _translation(run: ListedRun, say: Language, _: Mark) -> _Translation:
     """Doubts, findings and figures are stored in one language, so they are made again from the evidence."""
     from metax_bench.analysis.evaluation import Evidence
     from metax_bench.report.summary import summarise
@@ -58,7 +58,7 @@ def _substance(summary: Summary) -> object:
     return [flag.code for flag in summary.flags], [(finding.code, finding.verdict) for finding in summary.findings]
 
 
-def _in_language(run: Run, say: Language) -> _Translation:
+def _in_language(run: ListedRun, say: Language) -> _Translation:
     assert run.summary
     if run.summary.language is say:
         return _Translation(run.summary)
@@ -66,9 +66,9 @@ def _in_language(run: Run, say: Language) -> _Translation:
         return _translation(run, say, run.marks())
 
 
-def report_of(run: Run, say: Language) -> Document:
+def report_of(run: ListedRun, say: Language) -> Document:
     return document_of(run.folder, _in_language(run, say).summary)
 
 
-def figure_of(run: Run, name: str, say: Language) -> bytes:
+def figure_of(run: ListedRun, name: str, say: Language) -> bytes:
     return _in_language(run, say).figures.get(name) or (run.folder.figures_dir / f"{name}.png").read_bytes()

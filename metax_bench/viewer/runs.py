@@ -35,7 +35,7 @@ def mark(path: Path) -> Mark:
 
 
 @dataclasses.dataclass(eq=False)
-class Run:
+class ListedRun:
     """A folder with one version of its plan and summary. `damage` says why they cannot be read."""
 
     name: str
@@ -46,7 +46,7 @@ class Run:
     _verified: tuple[Mark, Verification] | None = None
 
     @classmethod
-    def read(cls, name: str, folder: RunFolder) -> "Run":
+    def read(cls, name: str, folder: RunFolder) -> "ListedRun":
         run = cls(name, folder)
         try:
             folder.check_regular()
@@ -116,13 +116,13 @@ def _run_folders(path: Path, depth: int = 0) -> Iterator[Path]:
                 yield from () if junction else _run_folders(path / name, depth + 1)
 
 
-class Shelf:
+class RunIndex:
     """Each of `folders` is a run, or holds runs."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = [folder.resolve() for folder in folders]
         self._paths: dict[str, Path] = {}
-        self._known: dict[tuple[str, Path], tuple[Mark, Run]] = {}
+        self._known: dict[tuple[str, Path], tuple[Mark, ListedRun]] = {}
 
     def _search(self) -> dict[str, Path]:
         paths: dict[str, Path] = {}
@@ -137,19 +137,19 @@ class Shelf:
         self._paths = paths
         return paths
 
-    def _read(self, name: str, path: Path) -> Run:
+    def _read(self, name: str, path: Path) -> ListedRun:
         marks = tuple(mark(path / file) for file in ("plan.json", "summary.json", "seal.json"))
         known = self._known.get((name, path))
         if not known or known[0] != marks or known[1].damage:
-            known = self._known[name, path] = marks, Run.read(name, RunFolder(path))
+            known = self._known[name, path] = marks, ListedRun.read(name, RunFolder(path))
         return known[1]
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[ListedRun]:
         """The newest first."""
         runs = [self._read(name, path) for name, path in self._search().items()]
         return sorted(runs, key=lambda run: run.started, reverse=True)
 
-    def run(self, name: str) -> Run:
+    def run(self, name: str) -> ListedRun:
         """A request only ever chooses among the folders that were found; no path is made from it."""
         path = self._paths.get(name)
         if not (path and path.is_dir() and path.resolve() == path):  # it is new, gone, or now behind a link

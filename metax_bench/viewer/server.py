@@ -7,8 +7,8 @@ from aiohttp import web
 
 from metax_bench.language import Language
 from metax_bench.viewer.pages import answer
-from metax_bench.viewer.runs import Shelf
-from metax_bench.viewer.visit import Query, Visit
+from metax_bench.viewer.request import PageRequest, Query
+from metax_bench.viewer.runs import RunIndex
 
 OWN_HOSTS = ("127.0.0.1", "localhost")  # any other name would be a site that has pointed its DNS at us
 TYPES = {
@@ -31,7 +31,7 @@ def _address(page: str, query: Query) -> str:
     return f"{'./' if page == 'runs' else page}?{urlencode(query, doseq=True)}".removesuffix("?")
 
 
-def application(shelf: Shelf, language: Language | None = None) -> web.Application:
+def application(index: RunIndex, language: Language | None = None) -> web.Application:
     """Without a language, pages come in the browser's."""
 
     async def respond(request: web.Request) -> web.Response:
@@ -40,8 +40,8 @@ def application(shelf: Shelf, language: Language | None = None) -> web.Applicati
         query: Query = {**request.query, "runs": request.query.getall("runs", [])}
         code = query.pop("lang", language) or request.headers.get("Accept-Language", "")[:2]
         say = Language.ZH if code == Language.ZH else Language.EN
-        visit = Visit(shelf, request.match_info["page"] or "runs", query, say, _address)
-        status, ending, body = await asyncio.to_thread(answer, visit)
+        page = PageRequest(index, request.match_info["page"] or "runs", query, say, _address)
+        status, ending, body = await asyncio.to_thread(answer, page)
         return web.Response(status=status, body=body, headers={**HEADERS, "Content-Type": TYPES[ending]})
 
     app = web.Application()

@@ -16,7 +16,7 @@ from hypothesis import given, strategies as st
 from mock_server import MockServer, Response, said
 
 import metax_bench as mb
-from metax_bench.attribution.observations import Card, Gpus, Probed, Reading, Sitting, read_sittings, readings_file
+from metax_bench.attribution.observations import Card, Gpus, Probed, Reading, Segment, read_segments, readings_file
 from metax_bench.attribution.probes import asking, mx_smi
 from metax_bench.attribution.probes.options import ProbeOptions
 from metax_bench.evidence.encoding import timestamp
@@ -150,23 +150,23 @@ def test_a_probe_that_fails_or_changes_shape_stops_nothing(gitee, monkeypatch, a
     assert [found[code] for code in ("host", "catalogue", "package", "charge", "trace_ids")] == [YES, *[OPEN] * 4]
 
 
-def test_a_resumed_run_adds_up_its_sittings_and_owns_up_to_a_gap(gitee):
+def test_a_resumed_run_adds_up_its_segments_and_owns_up_to_a_gap(gitee):
     platform(gitee)
     answer = gitee.reply
     gitee.reply = lambda seen: Response(401, {"error": "no"}) if len(gitee.calls) == 3 else answer(seen)
     folder = measure("gitee", MODEL, runs=4)
     measure("gitee", MODEL, folder, runs=4)
-    first, second = read_sittings(folder)
-    assert [sitting.packages.value[0].fell for sitting in (first, second)] == [0.06, 0.04]
+    first, second = read_segments(folder)
+    assert [segment.packages.value[0].fell for segment in (first, second)] == [0.06, 0.04]
     assert rows(folder)["package"].verdict == YES and "0.1 CNY" in rows(folder)["package"].detail
-    folder.observe("probes", [Sitting(started=first.started, packages=Probed(problem="no closing reading")), second])
+    folder.observe("probes", [Segment(started=first.started, packages=Probed(problem="no closing reading")), second])
     assert rows(folder)["package"].verdict == OPEN and "only 2 of 5 calls" in rows(folder)["package"].detail
 
 
 def test_without_flags_no_other_target_is_probed(server, sim_url):
     folder = measure(server.url)
     assert {seen.path for seen in server.requests} == {"/v1/models", "/v1/chat/completions"}
-    assert verdicts(folder) == {"gpu": OPEN, "counters": OPEN} and not read_sittings(folder)
+    assert verdicts(folder) == {"gpu": OPEN, "counters": OPEN} and not read_segments(folder)
     assert verdicts(measure(sim_url, "sim-fast", runs=1)) == {"hardware": OPEN}
 
 
@@ -373,7 +373,7 @@ def recorded(server, calls, watts, source="mx-smi", same_host=True):
     ]
     folder.calls_file.write_text("".join(record.to_json() + "\n" for record in records))
     gpus = Gpus(source=source, same_host=same_host, cards=[Card("0", "MXC500")])
-    folder.observe("probes", [Sitting(started=zero - timedelta(seconds=1), gpus=Probed(gpus))])
+    folder.observe("probes", [Segment(started=zero - timedelta(seconds=1), gpus=Probed(gpus))])
     folder.observe("outcome", Outcome())
     readings = (
         Reading(zero + timedelta(seconds=second - 0.5), {"0": 90.0 * (second > 0)}, {"0": power} if power else {})

@@ -14,7 +14,7 @@ from mock_server import MockServer, Response, said
 
 from metax_bench.cli import dispatch
 from metax_bench.loopback import listen
-from metax_bench.viewer.runs import Shelf
+from metax_bench.viewer.runs import RunIndex
 from metax_bench.viewer.server import application
 
 HOSTILE = "</pre><script>window.harm=1</script><img src=x onerror=window.harm=1> | $x$ {{7*7}}"
@@ -56,7 +56,7 @@ def runs(made_runs, tmp_path):
 
 @contextlib.contextmanager
 def serving(*folders):
-    loop, listener, runner = asyncio.new_event_loop(), listen(0), web.AppRunner(application(Shelf(folders)))
+    loop, listener, runner = asyncio.new_event_loop(), listen(0), web.AppRunner(application(RunIndex(folders)))
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.SockSite(runner, listener).start())
     thread = threading.Thread(target=loop.run_forever)

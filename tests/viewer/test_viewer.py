@@ -307,7 +307,7 @@ def test_an_export_is_a_whole_site_of_the_chosen_runs(cli, runs, tmp_path, monke
 
 def test_runs_of_one_name_stay_apart(runs, tmp_path):
     shutil.copytree(runs / "quiz", tmp_path / "other/first")
-    shelf = runs_module.Shelf([runs, runs / "first", tmp_path / "other"])
+    shelf = runs_module.RunIndex([runs, runs / "first", tmp_path / "other"])
     assert sorted(run.name for run in shelf.runs()) == ["first", "first (2)", "quiz", "second"]
 
 

@@ -14,7 +14,7 @@ class Part(msgspec.Struct):
     refusal: str | None = None
 
 
-class Item(msgspec.Struct):
+class OutputItem(msgspec.Struct):
     type: str | None = None
     content: list[Part] | str | None = None
     summary: list[Part] | None = None
@@ -27,7 +27,7 @@ class Response(msgspec.Struct):
     id: Any = None
     model: Any = None
     status: str | None = None
-    output: list[Item] | None = None
+    output: list[OutputItem] | None = None
     incomplete_details: dict[str, Any] | None = None
     usage: dict[str, Any] | None = None
     error: Any = None
@@ -38,7 +38,7 @@ class Event(Response):
 
     type: str = ""
     response: Response | None = None
-    item: Item | None = None
+    item: OutputItem | None = None
     output_index: int = 0
     delta: Any = None
     message: Any = None
@@ -73,7 +73,7 @@ class ResponsesReply(TypedReply[Event]):
             for place, item in enumerate(output):
                 parts = item.content or item.summary or []
                 text = parts if isinstance(parts, str) else "".join(p.text or p.refusal or "" for p in parts)
-                self.add(at, text * (item.type == "message"), text * (item.type == "reasoning"), None)
+                self.add(at, (text if item.type == "message" else ""), (text if item.type == "reasoning" else ""), None)
                 self.add_call(at, place, item.call_id, item.name, item.arguments)
         self.usage, self.done = response.usage, True
         if "incomplete" in (ending, response.status):

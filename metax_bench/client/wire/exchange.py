@@ -14,7 +14,7 @@ class WireError(Exception):
         self.kind = kind
 
 
-class Gate:
+class Pacer:
     """Decides when a request that is ready may be sent. This one never holds it back."""
 
     async def wait(self) -> float:
@@ -46,9 +46,9 @@ class Reader:
 class Exchange:
     """Instants are seconds of `time.perf_counter`."""
 
-    def __init__(self, reader: Reader, body: bytes = b"", gate: Gate | None = None) -> None:
-        self.reader, self.body, self.gate = reader, body, gate or Gate()
-        self.due: float | None = None  # None until the gate has opened
+    def __init__(self, reader: Reader, body: bytes = b"", pacer: Pacer | None = None) -> None:
+        self.reader, self.body, self.pacer = reader, body, pacer or Pacer()
+        self.due: float | None = None  # None until the pacer has let it go
         self.sent: float | None = None
         self.wall = time.time()
         self.latest = 0.0  # of the last bytes received, or of the failure

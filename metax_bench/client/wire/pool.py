@@ -36,8 +36,8 @@ class Pool:
         self._address: tuple[socket.AddressFamily, tuple[object, ...]] | None = None
 
     async def carry(self, head: bytes, exchange: Exchange) -> None:
-        """Send a request when its gate opens and wait for the reply. What went wrong is left on the exchange."""
-        exchange.due = await exchange.gate.wait()
+        """Send a request when its pacer lets it go and wait for the reply. What went wrong is left on the exchange."""
+        exchange.due = await exchange.pacer.wait()
         self._engine.poller.catch_up()  # a wave of long requests takes longer to write than a first token to come
         exchange.queue_s = max(0.0, now() - exchange.due)
         connection = self._reusable()
@@ -56,7 +56,7 @@ class Pool:
             if connection:
                 self._take_back(connection, exchange)
         if exchange.complete and exchange.status == 200:
-            exchange.gate.replied()
+            exchange.pacer.replied()
 
     async def connect_ahead(self, count: int) -> None:
         """Have this many connections ready, so that a load can start all at once."""

@@ -26,7 +26,7 @@ class Clock(msgspec.Struct):
     within_ms: float
 
 
-class Take(msgspec.Struct, kw_only=True):
+class LevelAttempt(msgspec.Struct, kw_only=True):
     """One attempt at a level, saved before its first call and again after its last."""
 
     model: str
@@ -36,14 +36,14 @@ class Take(msgspec.Struct, kw_only=True):
     clocks: list[Clock] = []
 
 
-def read_takes(folder: RunFolder) -> list[Take]:
-    return folder.observation("levels", list[Take]) or []
+def read_attempts(folder: RunFolder) -> list[LevelAttempt]:
+    return folder.observation("levels", list[LevelAttempt]) or []
 
 
-def save_takes(folder: RunFolder, takes: list[Take]) -> None:
-    folder.observe("levels", takes)
+def save_attempts(folder: RunFolder, attempts: list[LevelAttempt]) -> None:
+    folder.observe("levels", attempts)
 
 
-def last_takes(takes: list[Take]) -> list[Take]:
+def last_attempts(attempts: list[LevelAttempt]) -> list[LevelAttempt]:
     """The attempts that count."""
-    return list({(take.model, take.group): take for take in takes}.values())
+    return list({(attempt.model, attempt.group): attempt for attempt in attempts}.values())

@@ -44,7 +44,7 @@ def _client_limit(level: MeasuredLevel) -> str | None:
 
 
 def _short(level: MeasuredLevel) -> str | None:
-    if not level.take.finished:
+    if not level.attempt.finished:
         return None
     unsettled = level.window and not level.window.steady and level.timed.ok.any() and not level.piled_up
     return "" if level.timed.empty or unsettled else None
@@ -88,7 +88,7 @@ def _short_replies(level: MeasuredLevel) -> str | None:
 
 
 def _loose_clocks(level: MeasuredLevel) -> str | None:
-    worst = max((clock.within_ms for clock in level.take.clocks), default=0)
+    worst = max((clock.within_ms for clock in level.attempt.clocks), default=0)
     return f"± {number(worst)} ms" if worst > CLOCK_DOUBT_MS else None
 
 
@@ -104,7 +104,7 @@ def _level_flags(levels: list[MeasuredLevel], model: str, say: Language) -> Iter
     deciding = highest_met(judged), lowest_missed(judged)
     yield from flag(
         "level_cut",
-        lambda level: None if level.take.finished else "",
+        lambda level: None if level.attempt.finished else "",
         "the level was cut short, so it has no throughput and no verdict. --resume measures it again from its start.",
         "该档被中断，因此没有吞吐量和结论。--resume 会从头重测该档。",
     )
@@ -149,7 +149,7 @@ def _level_flags(levels: list[MeasuredLevel], model: str, say: Language) -> Iter
     )
     yield from flag(
         "few_samples",
-        lambda level: f"n = {len(level.timed)}" if level.take.finished and 0 < len(level.timed) < needed else None,
+        lambda level: f"n = {len(level.timed)}" if level.attempt.finished and 0 < len(level.timed) < needed else None,
         f"too few calls for a P95 or for the limits' quantiles, where a 95% interval needs {needed}. "
         f"Read them as rough, or use --runs {needed} or more.",
         f"调用太少，不足以估计 P95 或限值中的分位数，95% 置信区间需要 {needed} 次。请仅作参考，或使用 --runs {needed} 或更多。",
@@ -176,7 +176,7 @@ def _level_flags(levels: list[MeasuredLevel], model: str, say: Language) -> Iter
         )
     yield from flag(
         "retaken",
-        lambda level: f"#{level.take.attempt}" if level.take.attempt > 1 else None,
+        lambda level: f"#{level.attempt.attempt}" if level.attempt.attempt > 1 else None,
         "the level was cut short and measured again. The earlier attempts are in the log and the cost, and in no "
         "other figure.",
         "该档曾被中断并已重测。此前的尝试保留在日志和费用中，不计入其他数字。",
@@ -198,4 +198,4 @@ def capacity_doubts(evidence: Evidence, levels: list[MeasuredLevel]) -> list[Fla
         own = sorted((level for level in levels if level.model == model), key=lambda level: level.load)
         flags += _level_flags(own, model, say)
     cache_wanted = settings["shared_prefix"] or settings["turns"] > 1 or settings["cache"] == "warm"
-    return flags + checks.doubts(timed, say, [checks.missing_usage, *[checks.cache_hits] * (not cache_wanted)])
+    return flags + checks.doubts(timed, say, [checks.missing_usage, *([checks.cache_hits] if not cache_wanted else [])])

@@ -12,18 +12,18 @@ from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.evidence.folder import whole_lines
 from metax_bench.evidence.record import Record
-from metax_bench.suites.capacity.attempts import Take, axis_and_load, last_takes, read_takes
-from metax_bench.suites.capacity.slos import JUDGED, ServiceLimit, parse_limits
+from metax_bench.suites.capacity.attempts import LevelAttempt, axis_and_load, last_attempts, read_attempts
+from metax_bench.suites.capacity.slos import JUDGED, Slo, parse_slos
 from metax_bench.suites.capacity.windows import Window, backlog_grew, closed_window, open_window, whole_window
 
 _USED = """seq phase item worker timestamp ok error_kind queue_ms wait_ms lag_ms ttft_ms first_answer_ms last_token_ms
 total_ms tpot_ms decode_tokens_per_s max_gap_ms bursts buffered prompt_tokens output_tokens cache_read_tokens"""
 
 
-def _on_one_clock(calls: pd.DataFrame, take: Take) -> pd.DataFrame:
+def _on_one_clock(calls: pd.DataFrame, attempt: LevelAttempt) -> pd.DataFrame:
     """The calls with their instants, in seconds since 1970 by the writer's clock, and their waits from being due."""
     worker = calls.worker.fillna(0)
-    ahead_ms = worker.map({clock.worker: clock.offset_ms for clock in take.clocks}).astype(float).fillna(0)
+    ahead_ms = worker.map({clock.worker: clock.offset_ms for clock in attempt.clocks}).astype(float).fillna(0)
     sent = (calls.timestamp - pd.Timestamp(0, tz="UTC")).dt.total_seconds() - ahead_ms / 1e3
     queue_ms = calls.queue_ms.fillna(0)
     wait_ms = calls.wait_ms.fillna(queue_ms)
@@ -41,7 +41,7 @@ def _on_one_clock(calls: pd.DataFrame, take: Take) -> pd.DataFrame:
     )
 
 
-def within(calls: pd.DataFrame, limit: ServiceLimit) -> "pd.Series[bool]":
+def within(calls: pd.DataFrame, limit: Slo) -> "pd.Series[bool]":
     """Which calls kept to a limit. One that failed, or that could not be timed, did not."""
     if not limit.metric:
         return calls.ok
@@ -51,27 +51,27 @@ def within(calls: pd.DataFrame, limit: ServiceLimit) -> "pd.Series[bool]":
     return calls.ok & kept
 
 
-def meet(calls: pd.DataFrame, limits: Iterable[ServiceLimit]) -> bool:
+def meet(calls: pd.DataFrame, limits: Iterable[Slo]) -> bool:
     return not calls.empty and all(within(calls, limit).sum() >= limit.share * len(calls) - 1e-9 for limit in limits)
 
 
 class MeasuredLevel:
     """The last attempt at one level. `calls` includes its ramp, and `timed` are the calls whose times count."""
 
-    def __init__(self, take: Take, evidence: Evidence) -> None:
+    def __init__(self, attempt: LevelAttempt, evidence: Evidence) -> None:
         calls, settings, self._log = evidence.calls, evidence.plan.settings, evidence.folder.calls_file
-        own = (calls.model == take.model) & (calls.group == take.group) & (calls.attempt == take.attempt)
-        self.take, self.model, self.group, self.settings = take, take.model, take.group, settings
-        self.axis, self.load = axis_and_load(take.group)
-        self.limits = parse_limits(settings["limits"])
-        self.calls = _on_one_clock(calls.loc[own, _USED.split()], take)
+        own = (calls.model == attempt.model) & (calls.group == attempt.group) & (calls.attempt == attempt.attempt)
+        self.attempt, self.model, self.group, self.settings = attempt, attempt.model, attempt.group, settings
+        self.axis, self.load = axis_and_load(attempt.group)
+        self.limits = parse_slos(settings["limits"])
+        self.calls = _on_one_clock(calls.loc[own, _USED.split()], attempt)
         self.calls["good"] = self.calls.ok
         for limit in self.limits:
             self.calls["good"] &= within(self.calls, limit)
         self.timed = measured(self.calls)
 
     @cached_property
-    def visits(self) -> pd.DataFrame:
+    def sessions(self) -> pd.DataFrame:
         """A row for each conversation."""
         number = self.calls.item.astype(int) // self.settings["turns"]
         spans = {"due_s": "min", "start_s": "min", "end_s": "max", "ok": "all", "worker": "first"}
@@ -80,12 +80,12 @@ class MeasuredLevel:
     @cached_property
     def window(self) -> Window | None:
         """None if the level was cut short: the calls that were lost had done work that nobody can count."""
-        if not self.take.finished or self.timed.empty:
+        if not self.attempt.finished or self.timed.empty:
             return None
         if self.axis == "concurrency":
-            window = closed_window(self.visits, int(self.load), len(self.take.clocks) or 1)
+            window = closed_window(self.sessions, int(self.load), len(self.attempt.clocks) or 1)
         else:
-            window = open_window(self.visits) if self.axis == "rate" else whole_window(self.visits)
+            window = open_window(self.sessions) if self.axis == "rate" else whole_window(self.sessions)
         return window if window.seconds > 0 else None
 
     @cached_property
@@ -123,25 +123,25 @@ class MeasuredLevel:
     def achieved_load(self) -> float:
         if self.axis == "concurrency" or not self.window:
             return self.in_flight()
-        timed = self.visits[self.visits.phase == "measure"]
+        timed = self.sessions[self.sessions.phase == "measure"]
         planned, taken = (float(timed[name].max() - timed[name].min()) for name in ("due_s", "start_s"))
         return self.load * planned / taken if planned > 1e-3 and taken > 0 else math.nan
 
     @cached_property
     def piled_up(self) -> bool:
-        return self.axis == "rate" and self.window is not None and backlog_grew(self.visits, self.window)
+        return self.axis == "rate" and self.window is not None and backlog_grew(self.sessions, self.window)
 
     @cached_property
     def met(self) -> bool | None:
         """Whether it met every limit at a load that could go on. None without limits, or if it was cut short."""
-        if not self.limits or not self.take.finished:
+        if not self.limits or not self.attempt.finished:
             return None
         return not self.piled_up and meet(self.timed, self.limits)
 
 
 def measured_levels(evidence: Evidence) -> list[MeasuredLevel]:
     """In the order in which they were measured."""
-    return [MeasuredLevel(take, evidence) for take in last_takes(read_takes(evidence.folder))]
+    return [MeasuredLevel(attempt, evidence) for attempt in last_attempts(read_attempts(evidence.folder))]
 
 
 def verdicts(levels: Iterable[MeasuredLevel], model: str) -> dict[float, bool]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from metax_bench.suites.capacity.slos import ServiceLimit
+from metax_bench.suites.capacity.slos import Slo
 
 LOAD_UNITS = {"concurrency": "users", "rate": "arrivals/s", "speed": "× trace"}
 PARTS = {"p50": 0.5, "p95": 0.95, "p99": 0.99, "max": 1.0}
@@ -33,7 +33,7 @@ OF_A_LEVEL = {
 }
 
 
-def measurement_names(limits: Iterable[ServiceLimit]) -> list[str]:
+def measurement_names(limits: Iterable[Slo]) -> list[str]:
     judged = [f"within.{limit.name}" for limit in limits]
     names = [
         *("success_rate", "achieved_load", "knee", "peak_tokens_per_s", *OF_A_LEVEL),

@@ -15,7 +15,7 @@ from metax_bench.report.plots import MOST_MARKS
 from metax_bench.suites.capacity.evaluate import knee
 from metax_bench.suites.capacity.levels import MeasuredLevel
 from metax_bench.suites.capacity.report import load_name
-from metax_bench.suites.capacity.slos import JUDGED, parse_limits
+from metax_bench.suites.capacity.slos import JUDGED, parse_slos
 from metax_bench.suites.capacity.windows import Window
 
 Curves = Mapping[str, pd.DataFrame]
@@ -92,7 +92,7 @@ def plot_latency_against_load(axes: Axes, curves: Curves, metric: str, limits: I
         axes.plot(p95, "o-", ms=4, color=shade, label=label)
         axes.plot(p50, "o--", ms=2, color=shade, lw=1)
         _mark_knee(axes, curve, curve.index.to_series(), p95, say("knee", "拐点"))
-    for limit in parse_limits(limits):
+    for limit in parse_slos(limits):
         if limit.metric == metric:
             axes.axhline(limit.most_ms, color=ALARM, lw=1)
             text, where = f"P{100 * limit.share:g} ≤ {limit.most_ms:,g}", axes.get_yaxis_transform()

@@ -9,7 +9,7 @@ from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, interval_text, value_text
 from metax_bench.suites.capacity.attempts import axis_and_load
-from metax_bench.suites.capacity.slos import parse_limits
+from metax_bench.suites.capacity.slos import parse_slos
 from metax_bench.text import number
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def load_name(axis: str, say: Language) -> str:
 class CapacityLayout(Layout):
     def __init__(self, plan: Plan, summary: Summary) -> None:
         super().__init__(plan, summary)
-        self._limits = parse_limits(plan.settings["limits"])
+        self._limits = parse_slos(plan.settings["limits"])
         self._axis = axis_and_load(plan.work[0].group or "")[0]
         self._found = {(m.name.removeprefix("capacity."), m.model, m.group): m for m in summary.measurements}
 
@@ -44,7 +44,7 @@ class CapacityLayout(Layout):
 
     def _load(self, load: float) -> str:
         words = {
-            "concurrency": (f"{load:,g} user{'s' * (load != 1)}", f"{load:,g} 个并发用户"),
+            "concurrency": (f"{load:,g} user{'s' if load != 1 else ''}", f"{load:,g} 个并发用户"),
             "rate": (f"{load:,g} arrivals a second", f"每秒 {load:,g} 次到达"),
             "speed": (f"{load:,g} times the trace's speed", f"{load:,g} 倍回放速度"),
         }

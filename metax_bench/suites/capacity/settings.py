@@ -7,7 +7,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 from metax_bench.config.options import Options, flag, option
 from metax_bench.errors import SettingsError
 from metax_bench.suites.capacity.attempts import Axis
-from metax_bench.suites.capacity.slos import parse_limits
+from metax_bench.suites.capacity.slos import parse_slos
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -52,7 +52,7 @@ class CapacitySettings(Options):
                 raise SettingsError(f"{flag(field)} is {given!r}. Give one of {', '.join(get_args(hint))}.")
         self.prompts, self.trace = (Path(path) if path else None for path in (self.prompts, self.trace))
         super().__post_init__()
-        parse_limits(self.limits)
+        parse_slos(self.limits)
         if fault := next((message for message, wrong in self._faults().items() if wrong), None):
             raise SettingsError(fault)
 

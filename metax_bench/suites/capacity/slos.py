@@ -19,7 +19,7 @@ _ON_TIME = re.compile(rf"({'|'.join(JUDGED)})\.p([1-9]\d(?:\.\d\d?)?)<?={_NUMBER
 _ON_SUCCESS = re.compile(r"success_rate>?=(0?\.\d{0,3}[1-9]0*|1(?:\.0+)?)", re.ASCII)
 
 
-class ServiceLimit(NamedTuple):
+class Slo(NamedTuple):
     """At least `share` of all calls must succeed, and if there is a `metric`, keep it within `most_ms`."""
 
     name: str
@@ -31,19 +31,19 @@ class ServiceLimit(NamedTuple):
         return f"{self.name} ≤ {self.most_ms:,.12g}" if self.metric else f"{self.name} ≥ {self.share:g}"
 
 
-def _parse(text: str) -> ServiceLimit:
+def _parse(text: str) -> Slo:
     plain = "".join(text.split()).lower()
     if match := _ON_TIME.fullmatch(plain):
-        return ServiceLimit(f"{match[1]}.p{match[2]}", float(match[2]) / 100, match[1], float(match[3]))
+        return Slo(f"{match[1]}.p{match[2]}", float(match[2]) / 100, match[1], float(match[3]))
     if match := _ON_SUCCESS.fullmatch(plain):
-        return ServiceLimit("success_rate", float(match[1]))
+        return Slo("success_rate", float(match[1]))
     raise SettingsError(
         f"--limit is {text!r}. Write it like ttft_ms.p95=2000, in milliseconds and with one of {', '.join(JUDGED)}; "
         "or like success_rate=0.99."
     )
 
 
-def parse_limits(texts: Iterable[str]) -> list[ServiceLimit]:
+def parse_slos(texts: Iterable[str]) -> list[Slo]:
     limits = [_parse(text) for text in texts]
     names = [limit.name for limit in limits]
     if twice := next((name for name in names if names.count(name) > 1), None):
@@ -51,7 +51,7 @@ def parse_limits(texts: Iterable[str]) -> list[ServiceLimit]:
     return limits
 
 
-def calls_needed(limits: Iterable[ServiceLimit]) -> int:
+def calls_needed(limits: Iterable[Slo]) -> int:
     """How many calls a level needs for an interval on its P95, and on the highest quantile among its limits."""
     from metax_bench.analysis.statistics import fewest_samples
 

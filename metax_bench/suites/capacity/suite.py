@@ -14,13 +14,13 @@ from metax_bench.evidence.plan import Block
 from metax_bench.load.limits import WINDOWS_SOCKETS, short_collections
 from metax_bench.load.schedule import ramp_count
 from metax_bench.suites.base import Suite, Work
-from metax_bench.suites.capacity.attempts import Take, group_name, read_takes, save_takes
+from metax_bench.suites.capacity.attempts import LevelAttempt, group_name, read_attempts, save_attempts
 from metax_bench.suites.capacity.names import measurement_names
 from metax_bench.suites.capacity.search import ladder, next_load
 from metax_bench.suites.capacity.settings import CapacitySettings
-from metax_bench.suites.capacity.slos import calls_needed, parse_limits
+from metax_bench.suites.capacity.slos import calls_needed, parse_slos
 from metax_bench.suites.capacity.traffic.level import Level, run_level
-from metax_bench.suites.capacity.traffic.prompts import Case, read_prompts, read_trace
+from metax_bench.suites.capacity.traffic.prompts import PromptRow, read_prompts, read_trace
 from metax_bench.suites.capacity.traffic.workload import Workload
 
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ class Capacity(CapacitySettings, Suite):
 
     @cached_property
     def _workload(self) -> Workload:
-        cases = read_trace(self.trace) if self.trace else read_prompts(self.prompts) if self.prompts else [Case()]
+        rows = read_trace(self.trace) if self.trace else read_prompts(self.prompts) if self.prompts else [PromptRow()]
         return Workload(
-            cases=cases,
+            rows=rows,
             text=self.text,
             input_tokens=self.input_tokens,
             max_tokens=self.max_tokens,
@@ -64,7 +64,7 @@ class Capacity(CapacitySettings, Suite):
 
     @cached_property
     def _fewest(self) -> int:
-        return calls_needed(parse_limits(self.limits)) + 1  # one to spare, for a round 60 or 300
+        return calls_needed(parse_slos(self.limits)) + 1  # one to spare, for a round 60 or 300
 
     def _loads(self) -> list[float]:
         """Every load that the run may measure."""
@@ -98,7 +98,7 @@ class Capacity(CapacitySettings, Suite):
             usual = self._most_in(self.duration, load) if self.duration else max(self._fewest, CALLS_A_USER * int(load))
             return self.runs or usual
         if self.axis == "speed":
-            times = [case.at / load for case in self._workload.cases[: self.runs]]
+            times = [prompt.at / load for prompt in self._workload.rows[: self.runs]]
             if min(times[-1], self.duration or math.inf) > LONGEST_REPLAY_S:
                 raise SettingsError(
                     f"Replaying {self.trace} would take {times[-1] / 3600:,.0f} hours. If its times are milliseconds, "
@@ -140,19 +140,19 @@ class Capacity(CapacitySettings, Suite):
             streams = 1 if self.scheduler else math.ceil(streams / (self.workers or 1))
         return Work(
             blocks=[block for level in levels for block in self._blocks(level)],
-            measurements=measurement_names(parse_limits(self.limits)),
-            data_sha256=json_sha256(self._workload.cases if own_file else self._workload.script("measure", 0)),
+            measurements=measurement_names(parse_slos(self.limits)),
+            data_sha256=json_sha256(self._workload.rows if own_file else self._workload.script("measure", 0)),
             unmodified=not own_file and self.cache == "cold",
             tokens_per_call=self._workload.tokens_per_call(),
             streams=streams,
         )
 
     def run(self, job: "Job") -> None:
-        takes = read_takes(job.folder)
+        attempts = read_attempts(job.folder)
         with self._cluster(job) as cluster:
             for model in job.plan.models:
-                while not job.stopped and model not in job.refused and (load := self._next_load(job, model, takes)):
-                    self._measure(job, self._level(model, load, cluster.size if cluster else 1), takes, cluster)
+                while not job.stopped and model not in job.refused and (load := self._next_load(job, model, attempts)):
+                    self._measure(job, self._level(model, load, cluster.size if cluster else 1), attempts, cluster)
 
     def _cluster(self, job: "Job") -> contextlib.AbstractContextManager["Cluster | None"]:
         if not (self.workers or self.scheduler):
@@ -161,26 +161,26 @@ class Capacity(CapacitySettings, Suite):
 
         return open_cluster(access_to(job.client), self.scheduler, self.workers)
 
-    def _next_load(self, job: "Job", model: str, takes: list[Take]) -> float | None:
+    def _next_load(self, job: "Job", model: str, attempts: list[LevelAttempt]) -> float | None:
         if not self.search:
-            finished = {take.group for take in takes if take.model == model and take.finished}
+            finished = {attempt.group for attempt in attempts if attempt.model == model and attempt.finished}
             return next((load for load in self._loads() if group_name(self.axis, load) not in finished), None)
         from metax_bench.analysis.evaluation import Evidence
         from metax_bench.suites.capacity.levels import measured_levels, verdicts
 
         return next_load(self._loads(), verdicts(measured_levels(Evidence.load(job.folder)), model))
 
-    def _measure(self, job: "Job", level: Level, takes: list[Take], cluster: "Cluster | None") -> None:
+    def _measure(self, job: "Job", level: Level, attempts: list[LevelAttempt], cluster: "Cluster | None") -> None:
         """A level that was cut short is measured again from its start: two halves do not make a steady state."""
-        level.attempt += sum((take.model, take.group) == (level.model, level.group) for take in takes)
+        level.attempt += sum((attempt.model, attempt.group) == (level.model, level.group) for attempt in attempts)
         if level.attempt > MOST_ATTEMPTS:
             return job.stop(f"The level {level.group} was cut short {MOST_ATTEMPTS} times. Start a new run.")
-        take = Take(model=level.model, group=level.group, attempt=level.attempt)
+        attempt = LevelAttempt(model=level.model, group=level.group, attempt=level.attempt)
         if cluster:
-            take.clocks = job.wait(cluster.clocks(job, level))
-        takes.append(take)
-        save_takes(job.folder, takes)
+            attempt.clocks = job.wait(cluster.clocks(job, level))
+        attempts.append(attempt)
+        save_attempts(job.folder, attempts)
         with short_collections():  # again, for what the search has imported
-            job.wait(cluster.run_level(job, level, take.clocks) if cluster else run_level(job, level))
-        take.finished = not job.stopped and level.model not in job.refused
-        return save_takes(job.folder, takes)
+            job.wait(cluster.run_level(job, level, attempt.clocks) if cluster else run_level(job, level))
+        attempt.finished = not job.stopped and level.model not in job.refused
+        return save_attempts(job.folder, attempts)

@@ -42,12 +42,12 @@ class Window(NamedTuple):
         return float(np.sum(np.multiply(amounts, shares), where=np.greater(shares, 0)) / self.seconds)
 
 
-def whole_window(visits: pd.DataFrame, steady: bool = True) -> Window:
-    """`visits` has a row for each conversation, and a single call is a conversation of one turn."""
-    return Window(visits.start_s[visits.phase == "measure"].min(), visits.end_s.max(), steady)
+def whole_window(sessions: pd.DataFrame, steady: bool = True) -> Window:
+    """`sessions` has a row for each conversation, and a single call is a conversation of one turn."""
+    return Window(sessions.start_s[sessions.phase == "measure"].min(), sessions.end_s.max(), steady)
 
 
-def closed_window(visits: pd.DataFrame, concurrency: int, workers: int) -> Window:
+def closed_window(sessions: pd.DataFrame, concurrency: int, workers: int) -> Window:
     """Whole rounds of `concurrency` completions, up to the moment when some place first has nothing more to send.
 
     Users who start together move in waves. Edges that are whole rounds apart cut a wave at the same point, so what
@@ -56,28 +56,28 @@ def closed_window(visits: pd.DataFrame, concurrency: int, workers: int) -> Windo
     closes = min(
         own.end_s.nlargest(len(range(worker, concurrency, workers))).min()
         for worker in range(workers)
-        if len(own := visits[visits.worker == worker])
+        if len(own := sessions[sessions.worker == worker])
     )
-    whole = whole_window(visits, steady=False)
-    ends = np.sort(visits.end_s[Window(whole.opens, closes).holds(visits.end_s)])
+    whole = whole_window(sessions, steady=False)
+    ends = np.sort(sessions.end_s[Window(whole.opens, closes).holds(sessions.end_s)])
     return Window(ends[(len(ends) - 1) % concurrency], closes) if len(ends) > concurrency else whole
 
 
-def open_window(visits: pd.DataFrame) -> Window:
+def open_window(sessions: pd.DataFrame) -> Window:
     """From when the slowest of the first calls could have ended, to the first end after the last send."""
-    timed = visits[visits.phase == "measure"]
+    timed = sessions[sessions.phase == "measure"]
     first, served = timed.start_s.min(), timed[timed.ok]
     first_wave = served[served.start_s <= served.end_s.min()]
     opens = first + (first_wave.end_s - first_wave.start_s).max()
-    closes = visits.end_s[visits.end_s >= visits.start_s.max()].min()
+    closes = sessions.end_s[sessions.end_s >= sessions.start_s.max()].min()
     if closes - opens > LEAST_STEADY_SHARE * (closes - first):
         return Window(opens, closes)
-    return whole_window(visits, steady=False)
+    return whole_window(sessions, steady=False)
 
 
-def backlog_grew(visits: pd.DataFrame, window: Window) -> bool:
+def backlog_grew(sessions: pd.DataFrame, window: Window) -> bool:
     """Whether calls were piling up when the last was due, by more than the chance of arrivals explains."""
-    last = visits.due_s.max()
+    last = sessions.due_s.max()
     since = min(window.opens, last) if window.steady else (window.opens + last) / 2
-    before, after = (int(((visits.due_s <= at) & (visits.end_s > at)).sum()) for at in (since, last))
-    return after - before > max(3 * math.sqrt(before + after), GROWTH_SHARE * int((visits.due_s > since).sum()))
+    before, after = (int(((sessions.due_s <= at) & (sessions.end_s > at)).sum()) for at in (since, last))
+    return after - before > max(3 * math.sqrt(before + after), GROWTH_SHARE * int((sessions.due_s > since).sum()))

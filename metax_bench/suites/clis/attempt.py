@@ -20,9 +20,9 @@ from metax_bench.evidence.encoding import sha256, timestamp
 from metax_bench.evidence.record import Operation
 from metax_bench.suites.clis.adapters.base import Cli, Launch, Printed
 from metax_bench.suites.clis.lane import Lane
-from metax_bench.suites.clis.process import Exit, room, run_process
+from metax_bench.suites.clis.process import Exit, run_process, scratch_folder
 from metax_bench.suites.clis.recorder import Recorder, described
-from metax_bench.suites.clis.task import Case
+from metax_bench.suites.clis.task import LabelledText
 from metax_bench.suites.clis.trial import PACKAGES, TRIAL_PHASE, Trial
 
 _LOCAL_PATH = re.compile(r"""(?:file://|(?<![\w/:.])(?:/(?!v1/)|[A-Za-z]:\\))[^\s"'`/\\]*[/\\][^\s"'`)]*""")
@@ -43,7 +43,9 @@ class Rules:
 class Attempt:
     """Until it has an outcome it counts as cancelled, so that resuming makes it again."""
 
-    def __init__(self, lane: Lane, rules: Rules, case: Case, repeat: int, prompt: str, nonce: str | None) -> None:
+    def __init__(
+        self, lane: Lane, rules: Rules, case: LabelledText, repeat: int, prompt: str, nonce: str | None
+    ) -> None:
         self._lane, self._rules, self._nonce, self._plain = lane, rules, nonce, prompt
         self._prompt = f"{nonce}\n{prompt}" if nonce else prompt
         self._hidden = [nonce] if nonce else []  # what an answer may echo, but the evidence must not hold
@@ -100,7 +102,7 @@ class Attempt:
 
     async def _spawn(self, cli: Cli) -> None:
         rules, recorder, halt = self._rules, None, None
-        with room() as folder:
+        with scratch_folder() as folder:
             launch = Launch(folder=folder, model=self._lane.model, effort=rules.effort, max_tokens=rules.max_tokens)
             async with contextlib.AsyncExitStack() as stack:
                 sign_in = stack.enter_context(cli.sign_in(folder)) if rules.sign_in else None

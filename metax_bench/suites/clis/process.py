@@ -31,7 +31,7 @@ class Exit:
 
 
 @contextlib.contextmanager
-def room() -> Iterator[Path]:
+def scratch_folder() -> Iterator[Path]:
     """A temporary folder that holds an empty `home`, `tmp` and `work`."""
     base = Path(tempfile.gettempdir()).resolve()
     if repository := next((path for path in (base, *base.parents) if (path / ".git").exists()), None):
@@ -84,7 +84,7 @@ async def run_process(
     timeout_s: float,
     halt: asyncio.Event | None = None,
 ) -> Exit:
-    """Run a command in a `room` until it ends, the time is up or `halt` is set."""
+    """Run a command in a `scratch_folder` until it ends, the time is up or `halt` is set."""
     began = now()
     try:
         child = _start(command, variables, folder)

@@ -81,12 +81,12 @@ class Clis(Suite):
 
     def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
         from metax_bench.load.budget import TEMPLATE_TOKENS, UNCAPPED_OUTPUT_TOKENS
-        from metax_bench.suites.clis.process import room
+        from metax_bench.suites.clis.process import scratch_folder
         from metax_bench.suites.clis.recorder import HIDDEN_BYTES
 
         task, trials = self.task, self.runs * len(self.task.cases)
         self._check_models(models)
-        with room() as shared:
+        with scratch_folder() as shared:
             if self.sign_in:
                 self._check_sign_in(client, shared)
             elif client:
@@ -105,14 +105,14 @@ class Clis(Suite):
         self._frozen = task.hashes() | {f"{name}_sha256": json_sha256(value) for name, value in hashed.items()}
         recorded = bool(self._clis) and not self.sign_in
         longest = max(len(task.prompt(case.text).encode()) for case in task.cases) + TEMPLATE_TOKENS
-        uncapped = UNCAPPED_OUTPUT_TOKENS * (recorded and "codex" in self.providers)
+        uncapped = UNCAPPED_OUTPUT_TOKENS if recorded and "codex" in self.providers else 0
         return Work(
             blocks=blocks,
             measurements=MEASUREMENTS,
             data_sha256=json_sha256(task.cases),
             unmodified=not self.data and not self.limit and self.prompt == INSTRUCTION,
             scaffold={"cases": len(task.cases), "labels": task.labels, "versions": versions},
-            tokens_per_call=(longest + HIDDEN_BYTES * recorded, max(self.max_tokens, uncapped)),
+            tokens_per_call=(longest + (HIDDEN_BYTES if recorded else 0), max(self.max_tokens, uncapped)),
         )
 
     def _check_models(self, models: list[str]) -> None:
@@ -160,12 +160,12 @@ class Clis(Suite):
     def run(self, job: "Job") -> None:
         from metax_bench.suites.clis.attempt import Attempt, Rules
         from metax_bench.suites.clis.lane import Lane
-        from metax_bench.suites.clis.process import room
+        from metax_bench.suites.clis.process import scratch_folder
 
         cases, lanes = self.task.cases, {key: Lane(job, *key) for key in self._lanes(job.plan.models)}
         if self.sign_in and job.budget:
             raise SettingsError("A budget cannot limit what a CLI spends under --sign-in. Leave out one of the two.")
-        with room() as shared:
+        with scratch_folder() as shared:
             for cli in self._clis.values():
                 cli.version(shared)
             rules = Rules(

@@ -19,7 +19,7 @@ COLUMNS = {
 }
 
 
-class Case(NamedTuple):
+class LabelledText(NamedTuple):
     name: str
     text: str
     label: str
@@ -27,7 +27,7 @@ class Case(NamedTuple):
 
 @dataclasses.dataclass
 class Task:
-    cases: list[Case]
+    cases: list[LabelledText]
     labels: list[str]
     instruction: str
 
@@ -58,13 +58,13 @@ def _cell(row: Row, column: str, default: object = None) -> str:
 
 def read_task(path: Path, instruction: str, limit: int | None = None) -> Task:
     """The labels are those of the whole file. Each is spelt as where it first occurs."""
-    cases: dict[str, Case] = {}
+    cases: dict[str, LabelledText] = {}
     labels: dict[str, str] = {}
     for number, row in enumerate(read_rows(path, COLUMNS, required=("text", "label")), start=1):
         name, label = _cell(row, "id", number), " ".join(_cell(row, "label").split())
         if name in cases:
             raise SettingsError(f"{row.where}: the id {name!r} is used twice. Give each case its own.")
-        cases[name] = Case(name, _cell(row, "text"), labels.setdefault(label_key(label), label))
+        cases[name] = LabelledText(name, _cell(row, "text"), labels.setdefault(label_key(label), label))
     if len(labels) < 2:
         raise SettingsError(f"{path} has only one label, so there is nothing to choose. Add cases with another.")
     return Task(list(cases.values())[:limit], [labels[key] for key in sorted(labels)], instruction)

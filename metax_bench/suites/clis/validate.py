@@ -57,7 +57,7 @@ def _provider_faults(entry: object, where: str) -> Iterator[str]:
     if type(passed) is int and type(cases) is int and passed > cases >= 0:
         yield f"{where}.passed is {passed}; it must not be above cases, which is {cases}."
     if isinstance(usage, dict):
-        optional = ["reasoning_tokens"] * (usage.get("reasoning_tokens") is not None)
+        optional = ["reasoning_tokens"] if usage.get("reasoning_tokens") is not None else []
         yield from _check(usage, f"{where}.usage.", **dict.fromkeys([*COUNTS, *optional], NUMBER))
 
 

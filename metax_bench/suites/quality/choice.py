@@ -99,7 +99,7 @@ class Choice(Scored):
         return files if is_collection(path) else {f"test/{name}": content for name, content in files.items()}
 
     def _shot(self, form: str, row: list[str]) -> str:
-        return f"{_fill(form, row)}{' ' * form.endswith(':')}{row[-1]}\n\n"
+        return f"{_fill(form, row)}{' ' if form.endswith(':') else ''}{row[-1]}\n\n"
 
 
 def _fill(form: str, row: list[str]) -> str:

@@ -52,7 +52,7 @@ def _body(prompt: str, block: str) -> str | None:
         return None
     first, *rest = block.split("\n")
     lost_indent = first == first.lstrip() and all(line.startswith("    ") for line in rest if line.strip())
-    forms = ["    " + block] * lost_indent + [textwrap.indent(textwrap.dedent(block), "    ")]
+    forms = (["    " + block] if lost_indent else []) + [textwrap.indent(textwrap.dedent(block), "    ")]
     return next((form for form in forms if _parsed(prompt + form)), None)
 
 

@@ -112,7 +112,7 @@ class Custom(Scored):
                 "metrics": ", ".join(metrics),
                 **judging,
             },
-            scores=["accuracy", *["macro_accuracy"] * any("group" in item.case for item in items.values())],
+            scores=["accuracy", *(["macro_accuracy"] if any("group" in item.case for item in items.values()) else [])],
         )
 
     def _item(self, row: Row, place: int) -> Item:

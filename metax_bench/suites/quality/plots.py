@@ -60,7 +60,7 @@ def plot_cost(axes: Axes, summary: Summary, models: list[str], say: Language) ->
     for row, cost in enumerate(costs):
         if cost and cost.value is not None:
             amount = 1000 * cost.value
-            axes.barh(row - 0.17, amount * comparable, 0.26, color=colour(row))
+            axes.barh(row - 0.17, (amount if comparable else 0), 0.26, color=colour(row))
             text, shade = f"{number(amount)} {cost.unit}", INK
         else:
             text, shade = say("unknown", "未知"), FAINT

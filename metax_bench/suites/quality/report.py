@@ -91,7 +91,7 @@ class QualityLayout(Layout):
             return say(f"{model} has no scored item.", f"{model} 没有已评分的题目。")
         value, interval = value_text(score), interval_text(score)
         return say(
-            f"{model} scored {value} on {score.n:,} item{'s' * (score.n != 1)} (95% interval: {interval}).",
+            f"{model} scored {value} on {score.n:,} item{'s' if score.n != 1 else ''} (95% interval: {interval}).",
             f"{model} 在 {score.n:,} 道题上得分 {value}（95% 区间：{interval}）。",
         )
 

@@ -131,7 +131,7 @@ class Sandbox:
 def find_sandbox() -> Sandbox:
     """The first sandbox that works here. Code is never run without one."""
     faults = []
-    for name in ("bwrap",) * (sys.platform == "linux") + ("docker", "podman"):
+    for name in (("bwrap",) if sys.platform == "linux" else ()) + ("docker", "podman"):
         if tool := shutil.which(name):
             try:
                 if (verdict := Sandbox(tool).run("import collections, hashlib, math, re, typing")) == "passed":

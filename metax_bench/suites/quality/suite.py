@@ -64,7 +64,7 @@ class Scored(Suite):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.data = Path(self.data) if self.data else None
-        self.temperature = float(0.8 * (self.repeats > 1) if self.temperature is None else self.temperature)
+        self.temperature = float((0.8 if self.repeats > 1 else 0) if self.temperature is None else self.temperature)
 
     @property
     def repeats(self) -> int:

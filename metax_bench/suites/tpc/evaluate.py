@@ -41,7 +41,7 @@ def _flags(evidence: Evidence, items: list[dict[str, Any]], checked: bool) -> It
 
     def named(status: str) -> tuple[int, str]:
         found = [f"{item['item']} ({item['reason']})" for item in items if item["status"] == status]
-        return len(found), "; ".join(found[:MOST_NAMED] + ["…"] * (len(found) > MOST_NAMED))
+        return len(found), "; ".join(found[:MOST_NAMED] + (["…"] if len(found) > MOST_NAMED else []))
 
     count, names = named("wrong")
     if count:

@@ -16,7 +16,7 @@ from load_runs import Measured, after
 from mock_server import Response, said
 
 import metax_bench as mb
-from metax_bench.suites.capacity.attempts import read_takes
+from metax_bench.suites.capacity.attempts import read_attempts
 from metax_bench.suites.capacity.traffic import worker
 from metax_bench.suites.capacity.traffic.cluster import access_to
 
@@ -68,7 +68,7 @@ def test_workers_make_one_chain_with_their_own_keys_and_clocks(server, scheduler
     assert {seen.headers["authorization"] for seen in server.calls} == {f"Bearer key-of-worker-{n}" for n in (0, 1)}
     assert list(run.calls.seq) == list(range(20))
     assert run.calls[run.calls.group == "concurrency=5"].worker.value_counts().to_dict() == {0: 6, 1: 4}
-    offsets = sorted(clock.offset_ms for clock in read_takes(run.folder)[1].clocks)
+    offsets = sorted(clock.offset_ms for clock in read_attempts(run.folder)[1].clocks)
     assert offsets == pytest.approx([-100_000, 0], abs=200)
     assert 15 < run("calls_per_s", "concurrency=5") < 30
     mb.analyse(run.folder)

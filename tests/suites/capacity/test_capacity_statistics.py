@@ -16,10 +16,10 @@ from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.log import DailyLog, RunWriter
 from metax_bench.evidence.plan import Endpoint, Plan, Provenance
 from metax_bench.load.schedule import arrivals, ramp_arrivals
-from metax_bench.suites.capacity.attempts import Clock, Take, save_takes
+from metax_bench.suites.capacity.attempts import Clock, LevelAttempt, save_attempts
 from metax_bench.suites.capacity.evaluate import knee
 from metax_bench.suites.capacity.search import highest_met, ladder, next_load
-from metax_bench.suites.capacity.slos import parse_limits
+from metax_bench.suites.capacity.slos import parse_slos
 from metax_bench.suites.capacity.windows import Window
 
 EPOCH = 1_800_000_000
@@ -61,7 +61,7 @@ def judged(tmp_path):
         writer = RunWriter(folder, DailyLog(tmp_path))
         for index, fields in enumerate(calls):
             writer.write(Record(id=str(index), model="m", endpoint="", item=str(index), group=group, **fields))
-        save_takes(folder, [Take(model="m", group=group, attempt=1, finished=True, clocks=list(clocks))])
+        save_attempts(folder, [LevelAttempt(model="m", group=group, attempt=1, finished=True, clocks=list(clocks))])
         found = evaluate(Evidence.load(folder))
         values = {m.name.removeprefix("capacity."): m.value for m in found.measurements}
         return values, {flag.code: flag.message for flag in found.flags}
@@ -235,7 +235,7 @@ def test_the_knee_is_where_throughput_stops_paying_for_latency():
 @given(st.text() | st.from_regex(r"(ttft_ms\.p|success_rate)[\d.]{0,5}<?=[\d.e-]{1,6}", fullmatch=True))
 def test_a_limit_is_understood_or_explained(text):
     try:
-        (limit,) = parse_limits([text])
+        (limit,) = parse_slos([text])
     except SettingsError as error:
         assert "ttft_ms.p95=2000" in str(error)
     else:

@@ -9,7 +9,7 @@ from hypothesis import given, strategies as st
 
 from metax_bench import Capacity, MetaXClient, SettingsError
 from metax_bench.simulator.replies import tokenise
-from metax_bench.suites.capacity.traffic.prompts import Case, read_prompts, read_trace
+from metax_bench.suites.capacity.traffic.prompts import PromptRow, read_prompts, read_trace
 from metax_bench.suites.capacity.traffic.prose import prose
 
 
@@ -66,7 +66,7 @@ def test_a_real_tokenizer_counts_english_near_the_asked_length(llama, monkeypatc
     ],
 )
 def test_every_format_gives_the_same_prompts(tmp_path, name, text):
-    assert read_prompts(written(tmp_path, name, text)) == [Case([user("你好, a|b")]), Case([user("two")])]
+    assert read_prompts(written(tmp_path, name, text)) == [PromptRow([user("你好, a|b")]), PromptRow([user("two")])]
 
 
 def test_a_conversation_is_sent_whole_or_turn_by_turn():
@@ -95,7 +95,7 @@ def test_a_conversation_is_sent_whole_or_turn_by_turn():
     ],
 )
 def test_every_form_of_trace_gives_the_same_calls(tmp_path, name, text):
-    assert read_trace(written(tmp_path, name, text)) == [Case(None, 30, 1, 0), Case(None, 20, 7, 1.5)]
+    assert read_trace(written(tmp_path, name, text)) == [PromptRow(None, 30, 1, 0), PromptRow(None, 20, 7, 1.5)]
 
 
 @pytest.mark.parametrize(

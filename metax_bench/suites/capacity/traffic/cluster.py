@@ -168,7 +168,7 @@ class Cluster:
                 orders.received += len(report.lines)
                 if report.stopped and report.stopped != job.refused.get(level.model):
                     whole = f" That was its share of the budget of {job.budget.limit:g}." if job.budget else ""
-                    job.stop(f"Worker {clock.worker}: {report.stopped}{whole * ('budget' in report.stopped)}")
+                    job.stop(f"Worker {clock.worker}: {report.stopped}{whole if 'budget' in report.stopped else ''}")
                 if report.ready:
                     waiting.discard(clock.worker)
                     start = start or (0.0 if waiting else time.time() + LEAD_S)

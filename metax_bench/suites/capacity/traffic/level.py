@@ -9,12 +9,12 @@ from itertools import chain
 from time import perf_counter as now
 
 from metax_bench.client.request import Message, Request, new_nonce
-from metax_bench.client.wire.exchange import Gate
+from metax_bench.client.wire.exchange import Pacer
 from metax_bench.load.closed import keep_full
 from metax_bench.load.job import Caller
 from metax_bench.load.open import open_loop
-from metax_bench.load.places import Appointment, Places, Ready, Slot, TooLateError, Visit, at_once
 from metax_bench.load.schedule import Arrivals, arrivals, ramp_arrivals
+from metax_bench.load.slots import Ready, ScheduledSlot, Session, Slot, Slots, TooLateError, at_once
 from metax_bench.suites.capacity.attempts import Axis, group_name
 from metax_bench.suites.capacity.traffic.workload import Workload
 
@@ -47,14 +47,14 @@ class Level:
         return len(range(self.worker, self.width, self.workers))
 
     def owns(self, index: int) -> bool:
-        """Conversations are dealt to places, and places to workers, so that all workers finish together."""
+        """Conversations are dealt to slots, and slots to workers, so that all workers finish together."""
         return index % self.width % self.workers == self.worker
 
     def schedule(self) -> Iterator[tuple[str, int, float]]:
         """The phase, number and time of each conversation in an open loop."""
         seed = f"{self.workload.seed}/arrivals"
         if self.axis == "speed":
-            times: Iterator[float] = (case.at / self.load for case in self.workload.cases[: self.count])
+            times: Iterator[float] = (prompt.at / self.load for prompt in self.workload.rows[: self.count])
         else:
             times = arrivals(self.count, self.load, self.arrivals, seed)
             ramp = ramp_arrivals(self.load, self.ramp_s, self.arrivals, f"{seed}/ramp")
@@ -63,32 +63,32 @@ class Level:
 
 
 async def run_level(job: Caller, level: Level, ready: Ready = at_once) -> None:
-    places = Places(level.own_width)
+    slots = Slots(level.own_width)
     end = level.ramp_s + (level.duration_s or math.inf) if level.axis == "concurrency" else math.inf
 
     def over() -> bool:
         return bool(job.stopped) or level.model in job.refused
 
-    def visit(phase: str, index: int, slot: Slot) -> Visit:
-        return partial(_converse, job, level, phase, index, slot, lambda: places.elapsed() >= end)
+    def session(phase: str, index: int, slot: Slot) -> Session:
+        return partial(_converse, job, level, phase, index, slot, lambda: slots.elapsed() >= end)
 
-    def visits(phase: str, count: int, opens: float, closes: float) -> Iterator[Visit]:
+    def sessions(phase: str, count: int, opens: float, closes: float) -> Iterator[Session]:
         for index in filter(level.owns, range(count)):
-            if over() or places.elapsed() >= closes:
+            if over() or slots.elapsed() >= closes:
                 return
-            yield visit(phase, index, Slot(places, opens, closes))
+            yield session(phase, index, Slot(slots, opens, closes))
 
     if level.axis == "concurrency":
-        ramp = visits("ramp", level.ramp_count, 0, level.ramp_s)
+        ramp = sessions("ramp", level.ramp_count, 0, level.ramp_s)
         await keep_full(
-            job, places, chain(ramp, visits("measure", level.count, level.ramp_s, end)), level.ramp_s, ready
+            job, slots, chain(ramp, sessions("measure", level.count, level.ramp_s, end)), level.ramp_s, ready
         )
     else:
-        own = ((at, visit(phase, i, Appointment(places, at))) for phase, i, at in level.schedule() if level.owns(i))
-        await open_loop(job, places, own, over, ready)
+        own = ((at, session(phase, i, ScheduledSlot(slots, at))) for phase, i, at in level.schedule() if level.owns(i))
+        await open_loop(job, slots, own, over, ready)
 
 
-class _Turn(Gate):
+class _Turn(Pacer):
     """A turn of a conversation. The first waits for the slot, which is then kept; the others are due at once."""
 
     def __init__(self, slot: Slot | None) -> None:

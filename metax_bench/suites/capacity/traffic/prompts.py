@@ -35,7 +35,7 @@ MOST_TOKENS = 10_000_000
 LATEST_EPOCH_S = 1e11
 
 
-class Case(msgspec.Struct, omit_defaults=True):
+class PromptRow(msgspec.Struct, omit_defaults=True):
     """One row of a file. What it leaves out comes from the settings. `at` is in seconds from a trace's start."""
 
     messages: list[dict[str, Any]] | None = None
@@ -44,7 +44,7 @@ class Case(msgspec.Struct, omit_defaults=True):
     at: float = 0.0
 
 
-def read_prompts(path: Path) -> list[Case]:
+def read_prompts(path: Path) -> list[PromptRow]:
     """A table's rows (plain prompts, OpenAI messages or ShareGPT), or the lines of any other file."""
     if path.suffix.lower() in TABLES:
         rows = read_rows(path, PROMPT_COLUMNS)
@@ -52,30 +52,30 @@ def read_prompts(path: Path) -> list[Case]:
         lines = (line.strip() for line in read_text(path).split("\n"))
         rows = [Row(str(path), {"prompt": line}) for line in lines if line]
     # ShareGPT's own files hold conversations in which no person speaks.
-    cases = [_case(row) for row in rows if "conversations" not in row.values or _messages(row)]
-    if not cases:
+    prompts = [_prompt_row(row) for row in rows if "conversations" not in row.values or _messages(row)]
+    if not prompts:
         raise SettingsError(f"{path} holds no prompts. Write one a line.")
-    return cases
+    return prompts
 
 
-def read_trace(path: Path) -> list[Case]:
+def read_trace(path: Path) -> list[PromptRow]:
     """A trace's rows in order of time. Each has a prompt, or the length of one."""
     rows = read_rows(path, TRACE_COLUMNS)
     times = [_seconds(row) for row in rows]
     if odd := next((row for row, (_, form) in zip(rows, times, strict=True) if form != times[0][1]), None):
         raise SettingsError(f"{odd.where}: the timestamp is not {times[0][1]}, as the first is. Write them all alike.")
     first = min(at for at, _ in times)
-    cases = [_case(row, round(at - first, 6)) for row, (at, _) in zip(rows, times, strict=True)]
-    return sorted(cases, key=lambda case: case.at)
+    prompts = [_prompt_row(row, round(at - first, 6)) for row, (at, _) in zip(rows, times, strict=True)]
+    return sorted(prompts, key=lambda prompt: prompt.at)
 
 
-def _case(row: Row, at: float = 0.0) -> Case:
-    case = Case(_messages(row) or None, _tokens(row, "input_tokens"), _tokens(row, "max_tokens"), at)
-    if not case.messages and not case.input_tokens:
+def _prompt_row(row: Row, at: float = 0.0) -> PromptRow:
+    prompt = PromptRow(_messages(row) or None, _tokens(row, "input_tokens"), _tokens(row, "max_tokens"), at)
+    if not prompt.messages and not prompt.input_tokens:
         raise SettingsError(
             f"{row.where} has no prompt, nor messages with a user's turn, nor (in a trace) input_tokens."
         )
-    return case
+    return prompt
 
 
 def _messages(row: Row) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from metax_bench.client.request import Message, Request
 from metax_bench.load.budget import TEMPLATE_TOKENS, most_tokens
-from metax_bench.suites.capacity.traffic.prompts import Case
+from metax_bench.suites.capacity.traffic.prompts import PromptRow
 from metax_bench.suites.capacity.traffic.prose import TASK_TOKENS, TASKS, Text, prose
 
 NONCE_TOKENS = 5
@@ -14,9 +14,9 @@ MOST_TOKENS_A_WORD = 3  # a Chinese character is three bytes
 
 @dataclasses.dataclass(kw_only=True)
 class Workload:
-    """Conversations by number. They go round `cases`; a case without messages gets seeded text."""
+    """Conversations by number. They go round `rows`; a prompt without messages gets seeded text."""
 
-    cases: list[Case]
+    rows: list[PromptRow]
     text: Text
     input_tokens: int
     max_tokens: int
@@ -26,27 +26,27 @@ class Workload:
     cold: bool
     seed: int
 
-    def _case(self, phase: str, index: int) -> Case:
-        return self.cases[(index if phase == "measure" else -1 - index) % len(self.cases)]
+    def _prompt_row(self, phase: str, index: int) -> PromptRow:
+        return self.rows[(index if phase == "measure" else -1 - index) % len(self.rows)]
 
     def parameters(self, phase: str, index: int) -> dict[str, Any]:
-        cap = self._case(phase, index).max_tokens or self.max_tokens
+        cap = self._prompt_row(phase, index).max_tokens or self.max_tokens
         return {"max_tokens": cap, "ignore_eos": self.ignore_eos or None}
 
     def script(self, phase: str, index: int) -> list[list[Message]]:
         """What the user adds at each turn."""
-        case = self._case(phase, index)
-        if not case.messages:
-            return [[{"role": "user", "content": self._made(case, phase, index, turn)}] for turn in range(self.turns)]
+        prompt = self._prompt_row(phase, index)
+        if not prompt.messages:
+            return [[{"role": "user", "content": self._made(prompt, phase, index, turn)}] for turn in range(self.turns)]
         if self.turns == 1:
-            return [list(case.messages)]
-        first, *later = (place for place, message in enumerate(case.messages) if message["role"] == "user")
-        script: list[list[Message]] = [list(case.messages[: first + 1])]
-        return script + [[case.messages[place]] for place in later[: self.turns - 1]]
+            return [list(prompt.messages)]
+        first, *later = (place for place, message in enumerate(prompt.messages) if message["role"] == "user")
+        script: list[list[Message]] = [list(prompt.messages[: first + 1])]
+        return script + [[prompt.messages[place]] for place in later[: self.turns - 1]]
 
-    def _made(self, case: Case, phase: str, index: int, turn: int) -> str:
-        asked = case.input_tokens or self.input_tokens
-        room = asked - TASK_TOKENS - NONCE_TOKENS * (self.cold and not turn)
+    def _made(self, prompt: PromptRow, phase: str, index: int, turn: int) -> str:
+        asked = prompt.input_tokens or self.input_tokens
+        room = asked - TASK_TOKENS - (NONCE_TOKENS if self.cold and not turn else 0)
         shared = 0 if turn else min(room, round(self.shared_prefix * asked))
         prefix = prose(shared, self.text, f"{self.seed}/prefix") if shared > 0 else ""
         own = prose(room - shared, self.text, f"{self.seed}/{phase}/{index}/{turn}")
@@ -54,11 +54,11 @@ class Workload:
 
     def tokens_per_call(self) -> tuple[int, int]:
         """The most input and output tokens of any call."""
-        output = max(case.max_tokens or self.max_tokens for case in self.cases)
+        output = max(prompt.max_tokens or self.max_tokens for prompt in self.rows)
         asked = max(
-            most_tokens(Request(model="", messages=case.messages))[0]
-            if case.messages
-            else self.turns * (MOST_TOKENS_A_WORD * (case.input_tokens or self.input_tokens) + TEMPLATE_TOKENS)
-            for case in self.cases
+            most_tokens(Request(model="", messages=prompt.messages))[0]
+            if prompt.messages
+            else self.turns * (MOST_TOKENS_A_WORD * (prompt.input_tokens or self.input_tokens) + TEMPLATE_TOKENS)
+            for prompt in self.rows
         )
         return asked + (self.turns - 1) * output, output

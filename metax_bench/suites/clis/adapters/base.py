@@ -14,7 +14,7 @@ import msgspec
 from metax_bench.client.wire.engine import engine
 from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
-from metax_bench.suites.clis.process import room, run_process
+from metax_bench.suites.clis.process import run_process, scratch_folder
 from metax_bench.suites.clis.trial import PACKAGES
 from metax_bench.text import one_line
 
@@ -88,7 +88,7 @@ class Cli(ABC):
 
     def version(self, shared: Path) -> str:
         """Asking also makes a CLI unpack itself, which no trial should be charged for."""
-        with room() as folder:
+        with scratch_folder() as folder:
             asked = run_process([self.program, "--version"], self.variables(shared), folder, "", START_TIMEOUT_S)
             ended = engine().run(asked)
         if ended.code != 0 or not (found := re.search(rb"\d+(\.\d+)+(-[\w.]*\w)?", ended.stdout)):

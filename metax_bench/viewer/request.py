@@ -16,7 +16,7 @@ from metax_bench.report.layout import interval_text
 from metax_bench.text import number, printable
 from metax_bench.viewer.lines import KINDS, as_text, file_of
 from metax_bench.viewer.reports import headline
-from metax_bench.viewer.runs import Run, Shelf
+from metax_bench.viewer.runs import ListedRun, RunIndex
 
 T = TypeVar("T")
 Query = dict[str, Any]  # texts, and the list `runs`
@@ -50,10 +50,10 @@ class Paged(Generic[T]):
 
 
 @dataclasses.dataclass
-class Visit:
+class PageRequest:
     """`address` spells a link, as a URL with a query or as a file's name. Only `live` pages have a server behind them."""
 
-    shelf: Shelf
+    index: RunIndex
     page: str
     query: Query
     say: Language
@@ -69,10 +69,10 @@ class Visit:
         return self.link(self.page, **{**self.query, "at": None, **changes})
 
     @cached_property
-    def run(self) -> Run:
-        return self.shelf.run(self.query.get("run", ""))
+    def run(self) -> ListedRun:
+        return self.index.run(self.query.get("run", ""))
 
-    def readable_run(self) -> Run:
+    def readable_run(self) -> ListedRun:
         """The run, once it is known that reading its files leads nowhere else."""
         if self.run.damage:
             raise EvidenceError(self.run.damage)
@@ -111,5 +111,5 @@ class Visit:
         return Paged(rows[start : start + ROWS_A_PAGE], len(rows), page, pages, start + 1)
 
     def render(self, template: str, **values: Any) -> bytes:
-        shared = {"visit": self, "say": self.say, "link": self.link, "here": self.here, "headline": headline}
+        shared = {"request": self, "say": self.say, "link": self.link, "here": self.here, "headline": headline}
         return printable(_templates().get_template(template).render(shared | values)).encode()

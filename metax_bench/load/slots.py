@@ -1,4 +1,4 @@
-"""The places among the calls in flight, and the gates at which calls wait for one."""
+"""The slots among the calls in flight, and the pacers at which calls wait for one."""
 
 import asyncio
 import contextlib
@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from time import perf_counter as now
 from typing import Any
 
-from metax_bench.client.wire.exchange import Gate
+from metax_bench.client.wire.exchange import Pacer
 
 # Up to this many, a call is logged before the next is sent. Beyond it, waiting for that would thin the load.
 LOG_FIRST_UP_TO = 64
 
-Visit = Callable[[], Coroutine[Any, Any, None]]  # makes one call, or the calls of one conversation
+Session = Callable[[], Coroutine[Any, Any, None]]  # makes one call, or the calls of one conversation
 Ready = Callable[[], Awaitable[float]]  # told that a load is ready, it gives the instant at which to start
 
 
@@ -39,54 +39,54 @@ class TooLateError(Exception):
     """A call's time had passed when its turn came, so it was not sent."""
 
 
-class Places:
-    """`free` holds the instants at which places were given up. There are none until `open`."""
+class Slots:
+    """`free` holds the instants at which slots were given up. There are none until `open`."""
 
     def __init__(self, width: int) -> None:
         self.width, self.start = width, math.inf
         self.free: asyncio.Queue[float] = asyncio.Queue()
 
     async def open(self, start: float, ramp_s: float = 0) -> None:
-        """Add the places at `start`, or one by one over a ramp."""
+        """Add the slots at `start`, or one by one over a ramp."""
         self.start = start
-        for place in range(self.width):
-            await sleep_until(due := start + ramp_s * place / self.width)
+        for slot in range(self.width):
+            await sleep_until(due := start + ramp_s * slot / self.width)
             self.free.put_nowait(due)
 
     def elapsed(self) -> float:
         return max(0.0, now() - self.start)
 
 
-class Slot(Gate):
-    """A call is due as soon as it has a place, between two times in seconds from the start."""
+class Slot(Pacer):
+    """A call is due as soon as it has a slot, between two times in seconds from the start."""
 
-    def __init__(self, places: Places, opens: float = 0, closes: float = math.inf) -> None:
-        self._places, self._opens, self._closes = places, opens, closes
+    def __init__(self, slots: Slots, opens: float = 0, closes: float = math.inf) -> None:
+        self._slots, self._opens, self._closes = slots, opens, closes
         self._held, self._wanted = False, now()
 
     async def wait(self) -> float:
-        freed = await self._places.free.get()
-        if self._places.elapsed() >= self._closes:
-            self._places.free.put_nowait(freed)
+        freed = await self._slots.free.get()
+        if self._slots.elapsed() >= self._closes:
+            self._slots.free.put_nowait(freed)
             raise TooLateError
         self._held = True
-        await sleep_until(opens := self._places.start + self._opens)
+        await sleep_until(opens := self._slots.start + self._opens)
         return max(freed, self._wanted, opens)
 
     def replied(self) -> None:
-        if self._places.width > LOG_FIRST_UP_TO:
+        if self._slots.width > LOG_FIRST_UP_TO:
             self.leave()
 
     def leave(self) -> None:
         if self._held:
             self._held = False
-            self._places.free.put_nowait(now())
+            self._slots.free.put_nowait(now())
 
 
-class Appointment(Slot):
-    """A call is due at its time, however long it then waits for a place."""
+class ScheduledSlot(Slot):
+    """A call is due at its time, however long it then waits for a slot."""
 
     async def wait(self) -> float:
-        await sleep_until(due := self._places.start + self._opens)
+        await sleep_until(due := self._slots.start + self._opens)
         await super().wait()
         return due

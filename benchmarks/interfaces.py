@@ -1,6 +1,6 @@
-"""Our own time for each feature through each door, at three sizes. The simulator answers at once.
+"""Our own time for each feature through each interface, at three sizes. The simulator answers at once.
 
-Usage: python benchmarks/doors.py    (it prints a Markdown table of seconds, for the whole process)
+Usage: python benchmarks/interfaces.py    (it prints a Markdown table of seconds, for the whole process)
 """
 
 import json
@@ -84,7 +84,7 @@ def main() -> None:
         for size in (10, 1000, 10000):
             rows = (json.dumps({"question": f"What is {n} + 1?", "answer": str(n + 1)}) for n in range(size))
             Path(f"{size}.jsonl").write_text("\n".join(rows))
-        print("| Door and feature | Sizes | Seconds |\n|---|---|---|")
+        print("| Interface and feature | Sizes | Seconds |\n|---|---|---|")
         for name, sizes, command in CASES:
             times = [seconds(command.replace("N", str(size))) for size in sizes]
             print(f"| {name} | {' / '.join(f'{size:,}' for size in sizes)} | {' / '.join(times)} |", flush=True)
