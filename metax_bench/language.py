@@ -1,8 +1,12 @@
 """Reports come in English and Chinese. Each sentence stands beside its translation."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 from metax_bench.errors import SettingsError
+
+# By a flag's code, or by CODE.CASE: its English and its Chinese, with places for its parameters as in `str.format`.
+Wording = Mapping[str, tuple[str, str]]
 
 
 class Language(StrEnum):

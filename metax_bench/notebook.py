@@ -4,8 +4,6 @@ import ast
 import difflib
 from collections.abc import Sequence
 
-import yaml
-
 from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
 
@@ -25,18 +23,6 @@ def check_parameters(cells: Sequence[str]) -> None:
             if name not in known:
                 nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)
                 raise SettingsError(f"There is no parameter {name!r}. The nearest is {nearest[0]!r}.")
-
-
-def as_list(value: object) -> list[str]:
-    """A list parameter, also where `papermill -p` passed it as the text "a,b" or "[a, b]"."""
-    if not isinstance(value, list | tuple):
-        text = "" if value is None else str(value).strip()
-        try:
-            value = yaml.load(text, yaml.BaseLoader) if text.startswith("[") else text.split(",")
-        except yaml.YAMLError:
-            raise SettingsError(f"{text!r} is not a list. Write it as a,b or as [a, b].") from None
-    assert isinstance(value, list | tuple)
-    return [text for item in value if (text := str(item).strip())]
 
 
 def auto_target(target: str = "auto") -> str:

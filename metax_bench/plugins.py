@@ -6,15 +6,16 @@ from typing import Any, Literal
 
 from metax_bench.errors import SettingsError
 
-Kind = Literal["suites", "evaluators", "layouts", "metrics", "targets"]
+Kind = Literal["suites", "evaluators", "layouts", "comparisons", "metrics", "targets"]
+Group = Kind | Literal["commands", "simulated_replies"]  # what a suite may bring besides
 
 
 @cache
-def _entries(kind: Kind) -> EntryPoints:
+def _entries(kind: Group) -> EntryPoints:
     return entry_points(group=f"metax_bench.{kind}")
 
 
-def installed(kind: Kind) -> dict[str, EntryPoint]:
+def installed(kind: Group) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in _entries(kind)}
 
 
@@ -22,18 +23,33 @@ def package(entry: EntryPoint) -> str:
     return entry.dist.name if entry.dist else entry.module
 
 
+def modules(kind: Group, name: str) -> list[str]:
+    return [entry.module for entry in _entries(kind).select(name=name)]
+
+
+def optional(kind: Group, name: str) -> Any:
+    return load(kind, name) if name in installed(kind) else None
+
+
 @cache
-def load(kind: Kind, name: str) -> Any:
+def load(kind: Group, name: str) -> Any:
     claims = list(_entries(kind).select(name=name))
     if not claims:
-        raise SettingsError(f"{name!r} is not among the installed {kind}: {', '.join(sorted(installed(kind)))}.")
+        raise SettingsError(
+            f"{name!r} is not among the installed {kind}: {', '.join(sorted(installed(kind)))}.",
+            f"没有安装插件 {name!r}（{kind}）。",
+        )
     packages = " and ".join(sorted(map(package, claims)))
     if len({entry.value for entry in claims}) > 1:  # or one could pass its numbers off as the other's
-        raise SettingsError(f"{packages} both register {name!r} among the {kind}. Uninstall one, or rename it.")
+        raise SettingsError(
+            f"{packages} both register {name!r} among the {kind}. Uninstall one, or rename it.",
+            f"{packages} 都注册了 {name!r}（{kind}）。请卸载其中一个，或改名。",
+        )
     try:
         return claims[0].load()
     except Exception as error:  # another package's code can fail in any way
         cause = f"{type(error).__name__}: {error}"
         raise SettingsError(
-            f"The plug-in {name!r} of {packages} cannot be loaded: {cause}. Install it again."
+            f"The plug-in {name!r} of {packages} cannot be loaded: {cause}. Install it again.",
+            f"无法加载 {packages} 的插件 {name!r}（{type(error).__name__}）。请重新安装。",
         ) from None

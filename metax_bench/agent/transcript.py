@@ -11,7 +11,7 @@ from metax_bench.client.result import SURELY_SECRET
 from metax_bench.client.targets import redact
 from metax_bench.config.settings import report_dir, shown
 from metax_bench.errors import SettingsError
-from metax_bench.evidence.encoding import write_file
+from metax_bench.evidence.encoding import check_unsealed, write_file
 from metax_bench.language import simulated_mark
 from metax_bench.report.document import Notice, Table
 from metax_bench.report.markdown import escape, part_markdown
@@ -21,6 +21,7 @@ from metax_bench.text import number, printable
 def transcript_file(wanted: Path | None) -> Path:
     """A file that does not exist yet, and is known to be writable before any call is paid for."""
     path = wanted or report_dir() / f"copilot-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(2).hex()}.md"
+    check_unsealed(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(exist_ok=False)

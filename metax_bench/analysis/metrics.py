@@ -2,11 +2,24 @@
 
 import pandas as pd
 
+from metax_bench.evidence.record import AT
+
 FEWEST_TO_JUDGE_BUFFERING = 8
 
 
+def qualified_models(lines: pd.DataFrame) -> "pd.Series[str]":
+    if "target" not in lines or lines.target.isna().all():
+        return lines.model
+    return lines.model.mask(lines.target.notna(), lines.model + AT + lines.target.fillna(""))
+
+
 def with_metrics(calls: pd.DataFrame) -> pd.DataFrame:
-    """The calls, with `output_tokens`, `buffered`, `tpot_ms`, `decode_tokens_per_s` and `e2e_tokens_per_s` added."""
+    """The calls, with `output_tokens`, `buffered`, `tpot_ms`, `decode_tokens_per_s` and `e2e_tokens_per_s` added.
+
+    `model` becomes the qualified name, so that no statistic pools two targets; `asked_model` keeps the model's own.
+    """
+    if "asked_model" not in calls:
+        calls = calls.assign(asked_model=calls.model, model=qualified_models(calls))
     reasoning = calls.reasoning_tokens.fillna(0)
     counted_apart = calls.total_tokens == calls.prompt_tokens + calls.completion_tokens + reasoning
     output = calls.completion_tokens + reasoning.where(counted_apart, 0)

@@ -1,11 +1,9 @@
 """A log of calls as a typed table."""
 
 import contextlib
-from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -18,9 +16,8 @@ import pyarrow.parquet as pq
 
 from metax_bench.config.settings import shown
 from metax_bench.errors import EvidenceError
-from metax_bench.evidence.encoding import is_torn
+from metax_bench.evidence.encoding import is_torn, unreadable
 from metax_bench.evidence.record import Record
-from metax_bench.verify.results import Fault
 
 BLOCK_BYTES = 16 << 20
 PARSERS = min(pa.cpu_count(), 4)  # threads; more would only wait for the Parquet writer
@@ -72,7 +69,10 @@ def _parse_block(lines: bytes, path: Path, first_line: int) -> pa.Table:
     if len(each) == 1:
         if is_torn(lines):
             return _parse(b"")
-        raise EvidenceError(f"{shown(path)}, line {first_line} is not a call: {cause}.")
+        raise EvidenceError(
+            f"{shown(path)}, line {first_line} is not a call: {cause}.",
+            f"{shown(path)} 第 {first_line} 行不是一次调用。",
+        )
     half = len(each) // 2  # halving finds the first bad line
     parts = (each[:half], first_line), (each[half:], first_line + half)
     return pa.concat_tables(_parse_block(b"".join(part), path, line) for part, line in parts)
@@ -98,7 +98,7 @@ def _completed(table: pa.Table) -> pa.Table:
     return pa.table(columns)
 
 
-def _blocks(path: Path) -> Iterator[pa.Table]:
+def blocks(path: Path) -> Iterator[pa.Table]:
     """The log in blocks, at least one, without the torn lines of writers that died. The next few are parsed ahead."""
     line, ahead = 1, deque[Future[pa.Table]]()
     try:
@@ -111,53 +111,22 @@ def _blocks(path: Path) -> Iterator[pa.Table]:
             while ahead:
                 yield _completed(ahead.popleft().result())
     except OSError as error:
-        raise EvidenceError(f"Cannot read {shown(path)}: {error.strerror}.") from None
+        raise unreadable(shown(path), error) from None
 
 
 def read_log(path: Path | str) -> pa.Table:
     """Every call in a JSONL log, typed."""
-    return pa.concat_tables(_blocks(Path(path)))
+    return pa.concat_tables(blocks(Path(path)))
 
 
 def load_calls(path: Path, parquet: Path | None = None) -> pd.DataFrame:
     """A log of any size, without its digests and chunk times. On the way, all of it can be written as Parquet."""
-    blocks, schema = [], _completed(_parse(b"")).schema
+    loaded, schema = [], _completed(_parse(b"")).schema
     repeating = [name for name in schema.names if name not in _UNIQUE and not name.endswith("_ms")]
     with pq.ParquetWriter(parquet, schema, use_dictionary=repeating) if parquet else contextlib.nullcontext() as copy:
-        for block in _blocks(path):
+        for block in blocks(path):
             if copy:
                 copy.write_table(block)
-            blocks.append(block.drop_columns(list(_BULKY)))
-    calls: pd.DataFrame = pa.concat_tables(blocks).to_pandas()
+            loaded.append(block.drop_columns(list(_BULKY)))
+    calls: pd.DataFrame = pa.concat_tables(loaded).to_pandas()
     return calls
-
-
-def parquet_fault(log: Path, parquet: Path) -> Fault | None:
-    """The first row at which a Parquet file is not the table of a log."""
-    try:
-        with pq.ParquetFile(parquet) as file:
-            batches, row = file.iter_batches(), 0
-            ahead = file.schema_arrow.empty_table()
-            for table in _blocks(log):
-                # A field that came with a later release is null in the log, and absent here.
-                newer = [
-                    n for n in table.column_names if n not in ahead.column_names and table[n].null_count == len(table)
-                ]
-                block = table.drop_columns(newer)
-                if not block.schema.equals(file.schema_arrow):
-                    return Fault(parquet.name, None, f"Its columns are not those of {log.name}.")
-                while len(ahead) < len(block) and (batch := next(batches, None)) is not None:
-                    ahead = pa.concat_tables([ahead, pa.Table.from_batches([batch])])
-                if not ahead[: len(block)].equals(block):
-                    wrong = bisect_left(range(len(block)), True, key=partial(_differ, ahead, block))
-                    return Fault(parquet.name, row + wrong + 1, f"This row is not that line of {log.name}.")
-                ahead, row = ahead[len(block) :], row + len(block)
-            if len(ahead) or next(batches, None) is not None:
-                return Fault(parquet.name, row + 1, f"It has more rows than {log.name} has lines.")
-    except (OSError, pa.ArrowException):
-        return Fault(parquet.name, None, "It is not a Parquet file." if parquet.exists() else "It is missing.")
-    return None
-
-
-def _differ(one: pa.Table, other: pa.Table, last_row: int) -> bool:
-    return not one[: last_row + 1].equals(other[: last_row + 1])

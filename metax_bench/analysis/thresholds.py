@@ -12,7 +12,7 @@ import msgspec
 from metax_bench.config.files import read_yaml
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import RunFolder
-from metax_bench.evidence.plan import Limit
+from metax_bench.evidence.plan import Limit, Plan
 from metax_bench.evidence.summary import Gate, Measurement
 
 Thresholds = Path | str | Mapping[str, Mapping[str, float]]  # a YAML file, or what it would hold
@@ -63,24 +63,33 @@ def _judged(measurement: Measurement, limit: Limit, successes: dict[tuple[str, s
     return measurement.value if succeeded >= needed else None
 
 
-def gates(limits: dict[str, Limit], measurements: list[Measurement], models: list[str]) -> list[Gate]:
+def gates(limits: dict[str, Limit], measurements: list[Measurement], plan: Plan) -> list[Gate]:
     """Each limit against each model: its overall measurement if it has one, else that of every group."""
     held = []
     for name, limit in limits.items():
-        for model in models:
-            own = [m for m in measurements if m.model in (model, None)]
+        for qualified_model in plan.models:
+            model, target = plan.split(qualified_model)
+            own = [m for m in measurements if m.model in (model, None) and m.target == target]
             successes = {(m.name, m.group): m.value or 0.0 for m in own if m.name.endswith(".success_rate")}
             found = {m.group: _judged(m, limit, successes) for m in own if m.name == name}
             values = found if found and None not in found else {None: found.get(None)}
             for group, value in values.items():
                 held.append(
-                    Gate(name=name, model=model, group=group, limit=limit, value=value, passed=_within(value, limit))
+                    Gate(
+                        name=name,
+                        model=model,
+                        target=target,
+                        group=group,
+                        limit=limit,
+                        value=value,
+                        passed=_within(value, limit),
+                    )
                 )
     return held
 
 
 def _miss(gate: Gate) -> str:
-    subject = f"{gate.name} of {' '.join(filter(None, (gate.model, gate.group)))}"
+    subject = f"{gate.name} of {gate.subject}"
     if gate.value is None:
         return f"{subject} was not measured, or too many failures hide it"
     if gate.limit.min is not None and gate.value < gate.limit.min:
@@ -104,7 +113,7 @@ def assert_thresholds(run: _Reported | RunFolder | Path | str, thresholds: Thres
         problems = [f"Its status is {summary.status}.", *causes]
     elif thresholds is not None:
         limits = read_thresholds(thresholds, {measurement.name for measurement in summary.measurements})
-        problems += [_miss(gate) for gate in gates(limits, summary.measurements, folder.plan.models) if not gate.passed]
+        problems += [_miss(gate) for gate in gates(limits, summary.measurements, folder.plan) if not gate.passed]
     if problems:
         mark = " (simulated)" if summary.attribution == "simulated" else ""
         raise AssertionError("\n  ".join([f"The run in {folder}{mark} does not pass:", *dict.fromkeys(problems)]))

@@ -10,7 +10,7 @@ from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.statistics import tidy
 from metax_bench.attribution.observations import Gpus, Reading, readings_file
-from metax_bench.attribution.segments import ProbedSegment, watched
+from metax_bench.attribution.segments import TargetEvidence, each_target
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.summary import GPU_MEASUREMENTS, Measurement
 
@@ -69,11 +69,11 @@ class _Record:
         )
 
 
-def _records(evidence: Evidence, segments: list[ProbedSegment]) -> Iterator[_Record]:
-    for each in segments:
+def _records(target: TargetEvidence) -> Iterator[_Record]:
+    for each in target.probed:
         if not each.segment.gpus or not (gpus := each.segment.gpus.value):
             continue
-        readings = list(read_lines(readings_file(evidence.folder, each.number), Reading))
+        readings = list(read_lines(readings_file(target.folder, each.number), Reading))
         began, cards = each.segment.started, [card.number for card in gpus.cards]
         times = pd.Index([(reading.time - began).total_seconds() for reading in readings], dtype=float)
         start = (each.calls.timestamp - began).dt.total_seconds()
@@ -86,16 +86,18 @@ def _records(evidence: Evidence, segments: list[ProbedSegment]) -> Iterator[_Rec
         )
 
 
-def windows(evidence: Evidence, segments: list[ProbedSegment]) -> list[GpuWindow]:
+def windows(target: TargetEvidence) -> list[GpuWindow]:
     """Each segment's measured calls as a whole."""
-    return [window for record in _records(evidence, segments) if (window := record.window(measured(record.calls)))]
+    return [window for record in _records(target) if (window := record.window(measured(record.calls)))]
 
 
 def enough(found: list[GpuWindow]) -> bool:
     return sum(window.fresh for window in found) >= FEWEST_READINGS
 
 
-def _measurements(found: list[GpuWindow], model: str | None, group: str | None) -> list[Measurement]:
+def _measurements(
+    found: list[GpuWindow], model: str | None, group: str | None, target: str | None
+) -> list[Measurement]:
     """A reading that lacks a card's value counts for nothing: a sum of fewer cards would be too low."""
     values, read = [np.nan] * 3, [window for window in found if len(window.load)]
     if enough(found):
@@ -106,14 +108,26 @@ def _measurements(found: list[GpuWindow], model: str | None, group: str | None) 
         values = [load @ seconds / seconds.sum(), joules / seconds.sum(), tokens / joules if joules > 0 else np.nan]
     n = sum(window.fresh for window in found)
     return [
-        Measurement(name=name, model=model, group=group, value=tidy(v) if np.isfinite(v) else None, unit=unit, n=n)
+        Measurement(
+            name=name,
+            model=model,
+            target=target,
+            group=group,
+            value=tidy(v) if np.isfinite(v) else None,
+            unit=unit,
+            n=n,
+        )
         for (name, unit), v in zip(GPU_MEASUREMENTS.items(), values, strict=True)
     ]
 
 
 def gpu_measurements(evidence: Evidence) -> list[Measurement]:
-    """For the run, and for each model and group that had the server to itself. Shared power cannot be divided."""
-    records = list(_records(evidence, watched(evidence)))
+    return [measurement for target in each_target(evidence) for measurement in _of_target(target)]
+
+
+def _of_target(target: TargetEvidence) -> list[Measurement]:
+    """For the target, and for each model and group that had the server to itself. Shared power cannot be divided."""
+    records = list(_records(target))
     if not records:
         return []
     whole, parts = [], dict[tuple[str | None, str | None], list[GpuWindow]]()
@@ -124,8 +138,8 @@ def gpu_measurements(evidence: Evidence) -> list[Measurement]:
             during = calls[(calls.end > own.start.min()) & (calls.start < own.end.max())]
             if (during.model == model).all() and (during.group == group).all() and (window := record.window(own)):
                 parts.setdefault((str(model), str(group) or None), []).append(window)
-    models = evidence.plan.models
+    models = target.models
     overall: tuple[str | None, str | None] = (models[0] if len(models) == 1 else None, None)
     parts = {key: found for key, found in parts.items() if key != overall and enough(found)}
     every = {overall: [window for window in whole if window], **parts}
-    return [measurement for key, found in every.items() for measurement in _measurements(found, *key)]
+    return [measurement for key, found in every.items() for measurement in _measurements(found, *key, target.name)]

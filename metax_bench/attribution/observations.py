@@ -69,8 +69,9 @@ class Reading(msgspec.Struct):
 
 
 class Segment(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """One unbroken stretch of measuring; a resumed run has several. A probe that did not apply is None."""
+    """One unbroken stretch of measuring on one target; a resumed run has several. A probe that did not apply is None."""
 
+    target: str | None = None
     started: Instant
     ended: Instant | None = None
     catalogue: Probed[dict[str, list[str]]] | None = None  # the GPU vendors of the run's models

@@ -1,29 +1,19 @@
-"""The probes' observations, each with the calls that it covers."""
+"""What the probes saw of one target, each observation with the calls that it covers."""
 
 import dataclasses
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 import pandas as pd
 
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.attribution import observations as probes
 from metax_bench.attribution.observations import PROBES, Probed, Segment, read_segments
-from metax_bench.evidence.summary import Finding
-from metax_bench.language import Language
+from metax_bench.evidence.flags import Finding, Flag, Verdict, plain
+from metax_bench.evidence.record import Attribution, weakest
 
 PROBES_FILE, CALLS_FILE = f"observations/{PROBES}.json", "calls.jsonl"
-
-_PROBLEMS = {
-    probes.NO_ANSWER: "没有响应",
-    probes.UNKNOWN_FORMAT: "格式无法识别",
-    probes.NOT_INSTALLED: "未安装",
-    probes.NOT_METAX: "不是沐曦的工具",
-    probes.NO_SUCH_GPU: "没有指定的 GPU",
-    probes.RESTARTED: "服务器已重启",
-    probes.UNFINISHED: "缺少结束时的读数",
-}
 
 
 @dataclasses.dataclass
@@ -33,57 +23,78 @@ class ProbedSegment:
     calls: pd.DataFrame
 
 
+class TargetEvidence:
+    """One target's part of a run. `name` is None in a run with one."""
+
+    def __init__(self, evidence: Evidence, name: str | None) -> None:
+        plan = evidence.plan
+        self.name, self.folder, self.prices, self.endpoint = name, evidence.folder, plan.prices, plan.endpoints[name]
+        self.models = [model for model in plan.models if plan.split(model)[1] == name]
+        self.calls = evidence.calls[evidence.calls.target == name] if name else evidence.calls
+
+    @property
+    def attribution(self) -> Attribution:
+        return weakest([self.endpoint.attribution, *self.calls.attribution.unique()])
+
+    @cached_property
+    def _arrived(self) -> pd.DataFrame:
+        """The calls that went to the address that was probed."""
+        url = urlsplit(self.endpoint.url or "")
+        there = self.calls.endpoint.str.startswith(f"{url.scheme}://{url.netloc}/", na=False)
+        return self.calls if there.all() or not url.netloc else self.calls[there]
+
+    @cached_property
+    def segments(self) -> dict[int, Segment]:
+        return {n: each for n, each in enumerate(read_segments(self.folder), start=1) if each.target == self.name}
+
+    @cached_property
+    def probed(self) -> list[ProbedSegment]:
+        """The segments in which calls were made. One that was killed lasts until the next."""
+        found = []
+        for number, segment in self.segments.items():
+            during = self._arrived.timestamp >= segment.started
+            following = (later.started for place, later in self.segments.items() if place > number)
+            if end := segment.ended or next(following, None):
+                during &= self._arrived.timestamp < end
+            if during.any():
+                found.append(ProbedSegment(number, segment, self._arrived if during.all() else self._arrived[during]))
+        return found
+
+    def uncovered(self, covered: int) -> list[Flag]:
+        """A word on the calls that a probe missed, if it missed any."""
+        n = len(self._arrived)
+        return [Flag.of("uncovered", covered=covered, n=n)] if covered < n else []
+
+
+def each_target(evidence: Evidence) -> list[TargetEvidence]:
+    return [TargetEvidence(evidence, name) for name in evidence.plan.endpoints]
+
+
 @dataclasses.dataclass
 class Claim:
-    """A row of the table, before its verdict."""
+    """A row of the table, before its verdict. Each verdict takes the reasons for it."""
 
     code: str
-    text: str
     file: str | None
+    model: str | None = None
 
-    def established(self, detail: str, holds: bool = True) -> Finding:
-        return self._found("established" if holds else "not established", detail)
+    def established(self, *basis: Flag, holds: bool = True) -> Finding:
+        return self._found("established" if holds else "not established", basis)
 
-    def open(self, detail: str) -> Finding:
-        return self._found("not established", detail)
+    def open(self, *basis: Flag) -> Finding:
+        return self._found("not established", basis)
 
-    def contradicted(self, detail: str) -> Finding:
-        return self._found("contradicted", detail)
+    def contradicted(self, *basis: Flag) -> Finding:
+        return self._found("contradicted", basis)
 
-    def _found(self, verdict: Any, detail: str) -> Finding:
-        return Finding(code=self.code, claim=self.text, verdict=verdict, detail=detail, evidence=self.file)
-
-
-def target_calls(evidence: Evidence) -> pd.DataFrame:
-    """The calls to the plan's target, in any phase. A judge may have been elsewhere."""
-    url = urlsplit(evidence.plan.target.url or "")
-    there = evidence.calls.endpoint.str.startswith(f"{url.scheme}://{url.netloc}/", na=False)
-    return evidence.calls if there.all() or not url.netloc else evidence.calls[there]
+    def _found(self, verdict: Verdict, basis: tuple[Flag, ...]) -> Finding:
+        params = {**({"model": self.model} if self.model else {}), "basis": plain(basis)}
+        return Finding(code=self.code, params=params, verdict=verdict, evidence=self.file)
 
 
-def watched(evidence: Evidence) -> list[ProbedSegment]:
-    """The segments in which calls were made. One that was killed lasts until the next."""
-    segments, found = read_segments(evidence.folder), []
-    calls = target_calls(evidence) if segments else evidence.calls
-    for number, segment in enumerate(segments, start=1):
-        during = calls.timestamp >= segment.started
-        if end := segment.ended or (segments[number].started if number < len(segments) else None):
-            during &= calls.timestamp < end
-        if during.any():
-            found.append(ProbedSegment(number, segment, calls if during.all() else calls[during]))
-    return found
-
-
-def failure(source: str, results: Iterable[Probed[Any] | None], say: Language, unasked: str = "") -> str:
+def unread(source: str, results: Iterable[Probed[Any] | None]) -> Flag:
     """Why none of a probe's results has a value."""
     problem = next((result.problem for result in results if result and result.problem), None)
     if problem is None:
-        return unasked or say(f"{source} was not read.", f"未读取{source}。")
-    return say(f"{source} could not be read: {problem}.", f"无法读取{source}：{_PROBLEMS.get(problem, problem)}。")
-
-
-def uncovered(covered: int, evidence: Evidence) -> str:
-    """A sentence on the calls that a probe missed; none if it missed none."""
-    n = len(target_calls(evidence))
-    text = evidence.say(f" This covers only {covered:,} of {n:,} calls.", f"这只涵盖 {n:,} 次调用中的 {covered:,} 次。")
-    return text if covered < n else ""
+        return Flag.of("not_asked", case=source)
+    return Flag.of("unreadable", case=source, problem=Flag.of("problem", case=problem, text=problem))

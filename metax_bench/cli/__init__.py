@@ -8,12 +8,13 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
+from metax_bench import plugins
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.text import printable
 
 # Each has a module of its name here, whose `main` takes the remaining arguments and returns the exit code.
 COMMANDS = {
-    "run": "Run any suite; the bare command is `run latency`.",
+    "run": "Run any suite; the bare command runs the default one.",
     "report": "Rebuild, or score again, from a run's folder or from logs.",
     "verify": "Check a run's folder, and recompute its numbers.",
     "compare": "Say whether runs are comparable, and how they differ.",
@@ -23,7 +24,6 @@ COMMANDS = {
     "init": "Write the notebooks and example data into a folder.",
     "sim": "Serve the simulator for other programs.",
     "conformance": "Check a plug-in.",
-    "validate": "Check a result.json of the ai-cli-benchmark format.",
 }
 
 
@@ -41,14 +41,23 @@ def guarded(command: Callable[[], int], program: str = "metax-bench") -> int:
         return 1
 
 
+def commands() -> dict[str, str]:
+    """Each command's purpose, with those that suites bring in `metax_bench.commands`."""
+    brought = {name: plugins.load("commands", name).__doc__ or "" for name in sorted(plugins.installed("commands"))}
+    return COMMANDS | {name: about.partition("\n")[0] for name, about in brought.items()}
+
+
 def _route(first: str = "", *rest: str) -> int:
     if first in COMMANDS:
         return int(import_module(f"{__name__}.{first}").main(rest))
-    if first and not first.startswith("-"):
-        raise SettingsError(f"There is no command {first!r}. The commands: {', '.join(COMMANDS)}.")
+    from metax_bench.cli.parsing import invoke
     from metax_bench.cli.run import bare
 
-    return bare([first, *rest] if first else rest, COMMANDS)
+    if first in plugins.installed("commands"):
+        return invoke(plugins.load("commands", first), first, rest)
+    if first and not first.startswith("-"):
+        raise SettingsError(f"There is no command {first!r}. The commands: {', '.join(commands())}.")
+    return bare([first, *rest] if first else rest, commands() if {"-h", "--help"} & {first, *rest} else {})
 
 
 def dispatch(arguments: Sequence[str]) -> int:

@@ -27,12 +27,11 @@ def compare(
     from metax_bench.cli.output import print_json
     from metax_bench.compare import compare as compared, comparison_document
     from metax_bench.evidence.encoding import write_file
-    from metax_bench.evidence.folder import RunFolder
     from metax_bench.report.console import show
     from metax_bench.report.markdown import to_markdown
 
-    if output and (output.is_dir() or any(RunFolder(parent).sealed for parent in output.resolve().parents)):
-        raise SettingsError(f"--output is {output}. Name a Markdown file outside any sealed run's folder.")
+    if output and output.is_dir():
+        raise SettingsError(f"--output is the folder {output}. Name a Markdown file.")
     comparison = compared(folders, lang, model)
     document = comparison_document(comparison)
     if output:

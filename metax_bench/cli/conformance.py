@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from metax_bench import plugins
-from metax_bench.cli.parsing import invoke, pick, with_flags
+from metax_bench.cli.parsing import invoke, with_flags
 from metax_bench.diagnostics.checklist import Check, passed
 from metax_bench.errors import SettingsError
 from metax_bench.run.options import RunOptions
@@ -35,21 +35,21 @@ def _suite_checks(name: str, flags: Sequence[str]) -> Iterator[Check]:
 
     try:
         invoke(with_flags(collect, kind, RunOptions), f"run {name}", flags or shlex.split(kind.example))
-        suite, options = pick(kind, given), pick(RunOptions, given)
+        suite, options = kind.pick(given), RunOptions.pick(given)
     except SettingsError as error:
         if flags:
             raise
         yield Check("runs", "failed", f"Its example, {kind.example}, is refused: {error}")
         return
-    if flags and options.target not in (None, "sim"):
+    if flags and options.target not in ((), ("sim",)):
         raise SettingsError("conformance calls only the simulator. Leave out --target.")
     yield from check_run(suite, options)
 
 
 def _chosen(name: str | None) -> list[tuple[plugins.Kind, str]]:
-    """An evaluator or layout that has its suite's name is checked with that suite."""
+    """An evaluator, layout or comparison that has its suite's name is checked with that suite."""
     every = [(kind, each) for kind in typing.get_args(plugins.Kind) for each in sorted(plugins.installed(kind))]
-    own = [(k, n) for k, n in every if k not in ("evaluators", "layouts") or ("suites", n) not in every]
+    own = [(k, n) for k, n in every if k not in ("evaluators", "layouts", "comparisons") or ("suites", n) not in every]
     if chosen := [(kind, each) for kind, each in own if name in (None, each)]:
         return chosen
     raise SettingsError(f"No plug-in is called {name!r}. See metax-bench list.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from metax_bench.cli.parsing import invoke
 from metax_bench.config.settings import starter_root
 from metax_bench.errors import SettingsError
+from metax_bench.evidence.encoding import check_unsealed
 from metax_bench.text import one_line
 
 PLACES = {"notebooks": "notebooks", "data": "data", "skills": ".claude/skills", ".env.example": ".env.example"}
@@ -53,6 +54,7 @@ def init(folder: Path, /) -> int:
         folder: The project's folder, which is made if it does not exist.
     """
     files = dict(_starter_files())
+    check_unsealed(folder)
     try:
         (folder / "reports").mkdir(parents=True, exist_ok=True)
         kept = [name for name, content in files.items() if not _write_new(folder / name, content)]

@@ -1,10 +1,12 @@
 """`metax-bench list`."""
 
+import contextlib
 import dataclasses
 import inspect
 import shlex
 import typing
 from collections.abc import Sequence
+from functools import cache
 
 from metax_bench import plugins
 from metax_bench.cli.parsing import invoke
@@ -15,7 +17,8 @@ COMMANDS: dict[plugins.Kind, str] = {
     "suites": "metax-bench run {name} {example}",
     "evaluators": "metax-bench report DIR",
     "layouts": "metax-bench report DIR",
-    "metrics": "metax-bench run custom --target sim --metric {name}",
+    "comparisons": "metax-bench compare DIR DIR",
+    "metrics": "metax-bench run {suite} --target sim --metric {name}",
     "targets": "metax-bench --target {name}",
 }
 
@@ -30,6 +33,15 @@ class Listed:
     error: str | None = None
 
 
+@cache
+def _suite_with_metrics() -> str:
+    for name in plugins.installed("suites"):
+        with contextlib.suppress(SettingsError):
+            if hasattr(plugins.load("suites", name), "metric"):
+                return name
+    return "SUITE"
+
+
 def _listed(kind: plugins.Kind, name: str) -> Listed:
     listed = Listed(kind, name, plugins.package(plugins.installed(kind)[name]))
     try:
@@ -37,7 +49,9 @@ def _listed(kind: plugins.Kind, name: str) -> Listed:
     except SettingsError as error:
         return dataclasses.replace(listed, error=str(error))
     about = inspect.cleandoc(plugin.__doc__ or inspect.getmodule(plugin).__doc__ or "").partition("\n")[0]
-    command = COMMANDS[kind].format(name=shlex.quote(name), example=getattr(plugin, "example", ""))
+    command = COMMANDS[kind].format(
+        name=shlex.quote(name), suite=_suite_with_metrics(), example=getattr(plugin, "example", "")
+    )
     return dataclasses.replace(listed, about=about, command=command.strip())
 
 

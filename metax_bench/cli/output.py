@@ -41,7 +41,9 @@ def show_run(run: "Run", as_json: bool) -> int:
         from metax_bench.text import one_line
 
         causes = [flag.message for flag in summary.flags if flag.code in ("partial", "failures")]
-        missed = dict.fromkeys(gate.name for gate in summary.gates if not gate.passed)
-        cause = f"Thresholds not met: {', '.join(missed)}." if summary.status == "completed" else " ".join(causes[:1])
-        print(one_line(f"metax-bench: {cause or 'Nothing succeeded.'}"), file=sys.stderr)
+        if summary.status == "completed":
+            missed = ", ".join(dict.fromkeys(gate.name for gate in summary.gates if not gate.passed))
+            causes = [say(f"Thresholds not met: {missed}.", f"未达到阈值：{missed}。")]
+        cause = next(iter(causes), say("Nothing succeeded.", "没有任何成功的调用。"))
+        print(one_line(f"metax-bench: {cause}"), file=sys.stderr)
     return 0 if summary.passed else 1

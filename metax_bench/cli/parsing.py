@@ -2,17 +2,15 @@
 
 import dataclasses
 import inspect
-import typing
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeVar
+from types import NoneType
+from typing import Annotated, Any
 
-from cyclopts import App, CycloptsError, Parameter, Token
+from cyclopts import App, CycloptsError, Parameter
 
 from metax_bench import __version__
-from metax_bench.config.options import Options, flag
+from metax_bench.config.options import Options, flag, hints, members
 from metax_bench.errors import SettingsError
-
-T = TypeVar("T", bound=Options)
 
 
 def invoke(
@@ -38,16 +36,17 @@ def invoke(
         raise SettingsError(f"{str(error).strip()} See {app.name[0]} --help.") from None
 
 
-def _numbers(hint: Any, tokens: Sequence[Token]) -> tuple[float, ...]:
-    """A flag's values, whether it was repeated or they were joined by commas."""
-    return tuple(typing.get_args(hint)[0](part) for token in tokens for part in token.value.split(","))
+def _flag_type(hint: Any) -> Any:
+    """Lists of numbers come as text, since they may be joined by commas. Of a union, a flag gives the first type."""
+    if hint in (tuple[int, ...], tuple[float, ...]):
+        return tuple[str, ...]
+    return members(hint)[0] | None if NoneType in members(hint) else members(hint)[0]
 
 
 def with_flags(command: Callable[..., int], *kinds: type[Options], **defaults: object) -> Callable[..., int]:
     """Give `command(**given)` a flag for each field. It receives only those that the user gave."""
     parameters = [own for own in inspect.signature(command).parameters.values() if own.kind is not own.VAR_KEYWORD]
     for kind in kinds:
-        hints = typing.get_type_hints(kind)
         own = inspect.get_annotations(kind)
         for field in sorted(dataclasses.fields(kind), key=lambda field: field.name not in own):  # inherited ones last
             default = defaults.get(field.name, field.default)
@@ -55,25 +54,12 @@ def with_flags(command: Callable[..., int], *kinds: type[Options], **defaults: o
                 name=flag(field),
                 help=field.metadata.get("help"),
                 show_default=bool(default),
-                converter=_numbers if hints[field.name] in (tuple[int, ...], tuple[float, ...]) else None,
-                allow_leading_hyphen=hints[field.name] is str,
+                allow_leading_hyphen=hints(kind)[field.name] is str,
             )
-            annotation: Any = Annotated[hints[field.name], described]
+            annotation: Any = Annotated[_flag_type(hints(kind)[field.name]), described]
             parameters.append(
                 inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
             )
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
-
-
-def _as_text(value: Any) -> Any:
-    """Under an ASCII locale, Python hands over an argument's UTF-8 as escaped bytes."""
-    if isinstance(value, tuple):
-        return tuple(map(_as_text, value))
-    return value.encode(errors="surrogateescape").decode(errors="surrogateescape") if type(value) is str else value
-
-
-def pick(kind: type[T], given: dict[str, Any]) -> T:
-    """One dataclass's share of the flags."""
-    return kind(**{f.name: _as_text(given[f.name]) for f in dataclasses.fields(kind) if f.name in given})

@@ -2,16 +2,16 @@
 
 import dataclasses
 import inspect
-import typing
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from metax_bench import plugins
-from metax_bench.cli.parsing import invoke, pick, with_flags
-from metax_bench.config.options import Options, option
+from metax_bench.cli.parsing import invoke, with_flags
+from metax_bench.config.options import Options, hints, members, option
 from metax_bench.errors import SettingsError
 from metax_bench.run.options import RunOptions
+from metax_bench.suites import DEFAULT_SUITE
 from metax_bench.suites.base import Suite
 
 
@@ -35,8 +35,8 @@ def main(arguments: Sequence[str]) -> int:
 
 def bare(arguments: Sequence[str], commands: Mapping[str, str]) -> int:
     listing = "\n".join(f"  {name:12} {purpose}" for name, purpose in commands.items())
-    about = f"Measure the latency of LLMs on MetaX GPUs, and leave evidence that a stranger can check.\n\n{listing}"
-    return _run(plugins.load("suites", "latency"), "", arguments, about, output=Path("benchmark.md"))
+    about = f"Measure the speed of LLMs on MetaX GPUs, and leave evidence that a stranger can check.\n\n{listing}"
+    return _run(plugins.load("suites", DEFAULT_SUITE), "", arguments, about, output=Path("benchmark.md"))
 
 
 def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **defaults: object) -> int:
@@ -47,7 +47,7 @@ def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **d
         from metax_bench.text import one_line
 
         given = {**defaults, **(_as_before(kind, given["resume"]) if "resume" in given else {}), **given}
-        suite, options, printing = pick(kind, given), pick(RunOptions, given), pick(Printing, given)
+        suite, options, printing = kind.pick(given), RunOptions.pick(given), Printing.pick(given)
         if not printing.dry_run:
             return show_run(run.benchmark(suite, options, ask=ask), printing.json)
         with run.planned(suite, options) as (plan, _):
@@ -62,17 +62,19 @@ def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **d
 
 def _as_before(kind: type[Suite], folder: Path) -> dict[str, Any]:
     """The flags of a run that is being resumed. Paths and keys are not in its plan, and must be given again."""
-    import msgspec
-
     from metax_bench.evidence.folder import RunFolder
 
-    plan, hints = RunFolder.open(folder).plan, typing.get_type_hints(kind)
+    plan = RunFolder.open(folder).plan
     if plan.provenance.suite != kind.name:
         raise SettingsError(
             f"{folder} is a run of {plan.provenance.suite}. Use metax-bench run {plan.provenance.suite}."
         )
-    known = {name: hints[name] for name in plan.settings if name in hints}
-    plain = {name: hint for name, hint in known.items() if Path not in (hint, *typing.get_args(hint))}
-    flags = {name: msgspec.convert(plan.settings[name], hint) for name, hint in plain.items()}
-    target = plan.target.url if plan.target.kind == "url" else plan.target.kind
-    return {**flags, "target": target, "models": tuple(plan.models), "language": plan.language}
+    kept = [name for name in plan.settings if name in hints(kind) and Path not in members(hints(kind)[name])]
+    specs = [(each.name, each.url if each.kind == "url" else each.kind) for each in plan.endpoints.values()]
+    targets = [f"{name}={spec}" if name else spec for name, spec in specs]
+    return {
+        **{name: plan.settings[name] for name in kept},
+        "target": targets,
+        "models": plan.models,
+        "language": plan.language,
+    }

@@ -36,7 +36,7 @@ def serve(*folders: Path, port: int = 8787, lang: Literal["en", "zh"] | None = N
     else:
         from aiohttp import web
 
-        from metax_bench.loopback import listen
+        from metax_bench.load.process import listen
         from metax_bench.viewer.server import application
 
         listener = listen(port)

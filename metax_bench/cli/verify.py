@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from metax_bench.cli.parsing import invoke
+from metax_bench.errors import MetaXError
 
 
 def check(
@@ -38,19 +39,23 @@ def check(
     from metax_bench.report.document import Paragraph
     from metax_bench.text import one_line
     from metax_bench.verify import verification_document, verify
+    from metax_bench.verify.report import cause
 
-    found = verify(folder, signer=signer, expect=expect, log=log, timestamp_root=timestamp_root, run_code=run_code)
+    try:
+        found = verify(folder, signer=signer, expect=expect, log=log, timestamp_root=timestamp_root, run_code=run_code)
+    except MetaXError as error:
+        raise type(error)(error.chinese if lang == "zh" and error.chinese else str(error)) from None
+    say = Language(lang or found.language)
+    document = verification_document(found, say)
     if json:
         print_json(found)
     else:
-        document = verification_document(found, Language(lang) if lang else None)
         result, *rest = document.sections
         show([*document.lead, *result.parts])
         for section in rest:
             show([Paragraph(""), Paragraph(section.title), *section.parts])
     if not found.ok:
-        cause = found.faults[0] if found.faults else found.unconfirmed or "The run is not sealed."
-        print(one_line(f"metax-bench: Not verified. {cause}"), file=sys.stderr)
+        print(one_line(f"metax-bench: {say('Not verified. ', '未通过核验。')}{cause(found, say)}"), file=sys.stderr)
     return 0 if found.ok else 1
 
 

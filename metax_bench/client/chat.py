@@ -21,8 +21,9 @@ from metax_bench.client.wire.pool import Pool
 from metax_bench.client.wire.transport import Sdk
 from metax_bench.config import settings
 from metax_bench.errors import SettingsError
+from metax_bench.evidence.failures import RUN_ENDING
 from metax_bench.evidence.log import DailyLog, Writer
-from metax_bench.evidence.record import RUN_ENDING, SavedReply
+from metax_bench.evidence.record import SavedReply
 
 
 class UnreachableError(SettingsError):

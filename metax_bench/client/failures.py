@@ -5,6 +5,7 @@ from typing import Any
 
 from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.wire.exchange import Exchange
+from metax_bench.evidence.failures import CURES
 
 # Gitee.AI answers HTTP 400 to all of these; only the message tells them apart.
 REFUSALS = {
@@ -23,20 +24,6 @@ FAILED_FINISHES = {
     "insufficient_system_resource": "stream_error",
     "error": "stream_error",
     "abort": "stream_error",
-}
-CURES = {
-    "auth": "The key was refused. Check GITEE_AI_TOKEN, or the variable that --api-key-env names.",
-    "not_entitled": "The token's package does not cover this model or its compute. Choose a model that runs on MetaX.",
-    "trial_spent": "The trial token's calls for today are spent. Use a token that is bound to a paid MetaX package.",
-    "no_access": "The token is bound to no package. Bind it to the MetaX package in the Gitee.AI console.",
-    "no_package": "The package is empty, expired or not bought. Top it up or buy it in the Gitee.AI console.",
-    "no_credit": "The account has no credit left. Top it up.",
-    "unknown_model": "The service has no such model. Check its spelling and letter case.",
-    "rate_limit": "The server is limiting the rate. Lower the load.",
-    "redirect": "Redirects are never followed. Use the final address as the target.",
-    "timeout": "Raise METAX_TIMEOUT_S, or ask for fewer tokens.",
-    "connect": "Check the address, and that the server is running.",
-    "tls": "For a private certificate authority, point SSL_CERT_FILE at its certificate.",
 }
 
 

@@ -28,6 +28,9 @@ class Request:
     item: str | None = None
     phase: str = "measure"
     group: str | None = None
+    target: str | None = None  # a job sets it, from the model's qualified name
+    session: str | None = None
+    turn: int | None = None
     attempt: int = 1
     retries: int = 0  # how many more attempts a 429, a 5xx or a lost connection may get
     case: dict[str, Any] | None = None  # if given, the reply's text is saved with it in replies.jsonl

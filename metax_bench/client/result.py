@@ -17,7 +17,8 @@ from metax_bench.client.usage import tokens
 from metax_bench.client.wire.exchange import Exchange, WireError, milliseconds
 from metax_bench.errors import MetaXError
 from metax_bench.evidence.encoding import reply_sha256, sha256, timestamp
-from metax_bench.evidence.record import RETRYABLE, UNFINISHED, Record
+from metax_bench.evidence.failures import RETRYABLE, UNFINISHED
+from metax_bench.evidence.record import Record
 
 SIMULATED_HEADER = "x-metax-simulated"
 SURELY_SECRET = 12  # characters; a shorter key such as "test" also turns up in honest names and replies
@@ -92,6 +93,9 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         phase=request.phase,
         connect_ms=milliseconds(exchange.connect_s),
         queue_ms=milliseconds(exchange.queue_s),
+        target=request.target,
+        session=request.session,
+        turn=request.turn,
         group=request.group,
         settled=kind not in UNFINISHED and not (kind in RETRYABLE and request.retries > 0),
         wait_ms=milliseconds(max(0.0, exchange.sent - exchange.due) if exchange.sent and exchange.due else None),
@@ -109,7 +113,8 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         trace_id=label(headers.get("x-trace-id") or headers.get("x-request-id") or headers.get("x-generation-id")),
         system_fingerprint=label(reply.system_fingerprint),
         reported_cost=label(headers.get("x-inference-cost")),
-        tls_cert_sha256=exchange.certificate_sha256,
+        tls_cert_sha256=exchange.tls.certificate_sha256 if exchange.tls else None,
+        tls_authority=exchange.tls.authority if exchange.tls else None,
         proxy=target.proxy_url,
         prompt_sha256=request.prompt_sha256(),
         nonce_sha256=sha256(request.nonce) if request.nonce else None,

@@ -17,7 +17,7 @@ from metax_bench import __version__, plugins
 from metax_bench.config.files import read_yaml
 from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
-from metax_bench.evidence.plan import Endpoint
+from metax_bench.evidence.plan import Endpoint, Hardware
 from metax_bench.evidence.record import GITEE_HOST, Attribution
 
 RESERVED_HEADERS = frozenset({"x-failover-enabled", "authorization", "host", "content-length", "transfer-encoding"})
@@ -35,6 +35,8 @@ class Target:
     default_model: str | None = None
     headers: Mapping[str, str] = dataclasses.field(default_factory=dict)
     proxy: httpx2.URL | None = None
+    name: str | None = None  # as the user gave it, in NAME=SPEC
+    hardware: Hardware | None = None
 
     def __post_init__(self) -> None:
         if self.key and not re.fullmatch(r"[!-~]+", self.key):
@@ -53,9 +55,10 @@ class Target:
         return public_url(self.proxy) if self.proxy else None
 
     @property
-    def service(self) -> str:
-        """Its name in the price table."""
-        return "sim" if self.attribution == "simulated" else self.url.host
+    def services(self) -> list[str]:
+        """Its names in the price table, the most particular last."""
+        service = "sim" if self.attribution == "simulated" else self.url.host
+        return [service, f"{self.url.host}:{port_of(self.url)}", *([self.name] if self.name else [])]
 
     @property
     def forwarded(self) -> bool:
@@ -84,7 +87,14 @@ class Target:
     def published(self) -> Endpoint:
         keyed = bool(self.key or self.url.userinfo or self.url.query or self.headers)
         return Endpoint(
-            kind=self.kind, url=self.base_url, attribution=self.attribution, keyed=keyed, proxy=self.proxy_url
+            kind=self.kind,
+            url=self.base_url,
+            attribution=self.attribution,
+            keyed=keyed,
+            proxy=self.proxy_url,
+            name=self.name,
+            headers=sorted(self.headers),
+            hardware=self.hardware,
         )
 
     @cached_property
@@ -94,6 +104,10 @@ class Target:
             if url and url.userinfo:
                 found += [url.password or url.username, _basic(url)]
         return spellings(found)
+
+
+def port_of(url: httpx2.URL) -> int:
+    return url.port or (443 if url.scheme == "https" else 80)
 
 
 def spellings(secrets: list[str]) -> list[str]:
@@ -154,10 +168,15 @@ def gitee() -> Iterator[Target]:
     yield Target(kind="gitee", url=url, attribution="pinned", key=token, key_env="GITEE_AI_TOKEN", default_model=model)
 
 
+class _Hardware(Hardware, forbid_unknown_fields=True):
+    pass
+
+
 class _Described(msgspec.Struct, forbid_unknown_fields=True):
     endpoint: str
     model: str | None = None
     credentials_ref: str | None = None
+    hardware: _Hardware | None = None
 
 
 class _TargetFile(msgspec.Struct):
@@ -170,7 +189,8 @@ def _from_file(path: Path) -> tuple[Target, str | None]:
     if reference and not reference.startswith("env:"):
         raise SettingsError(f"In {path}, credentials_ref must name a variable, as env:NAME, and never hold the key.")
     url = parse_url(described.endpoint, f"The endpoint in {path}")
-    return Target(kind="url", url=url, default_model=described.model or None), reference and reference[4:].strip()
+    target = Target(kind="url", url=url, default_model=described.model or None, hardware=described.hardware)
+    return target, reference and reference[4:].strip()
 
 
 def key_in(name: str) -> str:

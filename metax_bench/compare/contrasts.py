@@ -53,6 +53,7 @@ class Contrast:
     centre: float = 0.0
     error: Error | None = None
     limit: float = math.inf  # the largest change that is possible
+    single: bool = False  # a run has only one such figure, so no number of calls would give it an error
 
     @property
     def change(self) -> float | None:

@@ -3,41 +3,46 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
-import numpy as np
 import pandas as pd
 
+from metax_bench import plugins
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.compare.contrasts import (
-    FEWEST,
     Contrast,
     paired_scores,
     paired_times,
     quantile_contrast,
-    rate_contrast,
     share_contrast,
 )
+from metax_bench.evidence.record import Attribution, qualified
 from metax_bench.evidence.summary import Summary
-from metax_bench.suites.capacity.levels import MeasuredLevel, measured_levels
-from metax_bench.suites.capacity.windows import Window
-from metax_bench.suites.clis.tables import trial_table
 
 TIMES = ("ttft_ms", "first_answer_ms", "tpot_ms", "total_ms")
-SCHEDULED = ("scheduled_ttft_ms", "tpot_ms", "scheduled_total_ms")
 TAILS = ("ttft_ms", "total_ms")
-SINGLE_FIGURES = ("capacity.max_load", "gpu.tokens_per_joule", "cost.per_call")
+SINGLE_FIGURES = ("gpu.tokens_per_joule", "cost.per_call")
 _ITEM = ["group", "item"]
 
 Models = tuple[str, str]
-Row = tuple[str, str, str | None, Contrast]  # name, unit, group, contrast
+
+
+class Row(NamedTuple):
+    """What a comparison hook yields: a measurement in the baseline and in one other run."""
+
+    name: str
+    unit: str
+    group: str | None
+    contrast: Contrast
 
 
 class ItemScores(msgspec.Struct):
     """What a comparison needs of a line of items.jsonl."""
 
     model: str | None = None
+    target: str | None = None
     item: str | int | None = None
     group: str | None = None
     scores: dict[str, float | bool | None] = {}
@@ -53,16 +58,9 @@ class Side:
     items: list[ItemScores]
     models: list[str]
 
-
-@dataclasses.dataclass
-class Figure:
-    """A measurement in the baseline and in one other run."""
-
-    name: str
-    unit: str
-    models: Models
-    group: str | None
-    contrast: Contrast
+    @property
+    def attributions(self) -> list[Attribution]:
+        return [self.summary.attribution_of(model) for model in self.models]
 
 
 def model_pairs(baseline: Side, other: Side) -> list[Models]:
@@ -78,12 +76,14 @@ def lines_of(lines: pd.DataFrame, model: str) -> pd.DataFrame:
 
 
 def _scores(side: Side, model: str) -> pd.DataFrame:
-    own = [item for item in side.items if item.model == model and item.scores]
+    own = [item for item in side.items if qualified(item.model or "", item.target) == model and item.scores]
     scores = pd.DataFrame([item.scores for item in own], dtype=float)
     return scores.assign(group=[item.group or "" for item in own], item=[str(item.item) for item in own])
 
 
-def _groups(a: pd.DataFrame, b: pd.DataFrame, apart: bool) -> Iterator[tuple[str | None, pd.DataFrame, pd.DataFrame]]:
+def paired_groups(
+    a: pd.DataFrame, b: pd.DataFrame, apart: bool
+) -> Iterator[tuple[str | None, pd.DataFrame, pd.DataFrame]]:
     if not apart:
         yield None, a, b
         return
@@ -107,24 +107,24 @@ def _scored(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
     units = {measurement.name: measurement.unit for measurement in reported}
     # Groups that a suite also sums up, such as subjects, are compared as one: 57 tests would blunt the one that counts.
     apart = all(measurement.group for measurement in reported)
-    for group, a, b in _groups(scores_a, scores_b, apart):
-        yield from ((name, units.get(name, "share"), group, paired_scores(*_by_item(a, b, name))) for name in names)
+    for group, a, b in paired_groups(scores_a, scores_b, apart):
+        yield from (Row(name, units.get(name, "share"), group, paired_scores(*_by_item(a, b, name))) for name in names)
 
 
-def _times(
+def time_rows(
     prefix: str, group: str | None, a: pd.DataFrame, b: pd.DataFrame, paired: bool, metrics: Sequence[str] = TIMES
 ) -> Iterator[Row]:
-    yield f"{prefix}.success_rate", "share", group, share_contrast(a.ok, b.ok)
+    yield Row(f"{prefix}.success_rate", "share", group, share_contrast(a.ok, b.ok))
     a, b = a[a.ok], b[b.ok]
     for metric in (name for name in metrics if name in a):
         if metric == "first_answer_ms" and not any((side[metric] > side.ttft_ms).any() for side in (a, b)):
             continue  # without reasoning, it is the first token again
         if paired:
-            yield f"{prefix}.{metric}.geomean", "ms", group, paired_times(*_by_item(a, b, metric))
+            yield Row(f"{prefix}.{metric}.geomean", "ms", group, paired_times(*_by_item(a, b, metric)))
             continue
-        yield f"{prefix}.{metric}.p50", "ms", group, quantile_contrast(a[metric], b[metric])
+        yield Row(f"{prefix}.{metric}.p50", "ms", group, quantile_contrast(a[metric], b[metric]))
         if metric.endswith(TAILS) and (tail := quantile_contrast(a[metric], b[metric], 0.95)).error:
-            yield f"{prefix}.{metric}.p95", "ms", group, tail
+            yield Row(f"{prefix}.{metric}.p95", "ms", group, tail)
 
 
 def _calls_and_operations(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
@@ -136,61 +136,28 @@ def _calls_and_operations(baseline: Side, other: Side, models: Models) -> Iterat
         if paired := source == "operations" or any(item.scores for item in baseline.items):
             all_a, all_b = all_a[all_a.settled], all_b[all_b.settled]
         prefix = f"{suite}.operations" if source == "operations" and len(baseline.evidence.calls) else suite
-        for group, a, b in _groups(all_a, all_b, apart=not paired):
-            yield from _times(prefix, group, a, b, paired)
+        for group, a, b in paired_groups(all_a, all_b, apart=not paired):
+            yield from time_rows(prefix, group, a, b, paired)
 
 
-def _rates(level: MeasuredLevel, among: str) -> list[float]:
-    """Output tokens a second in equal parts of a level's window, scaled so that their mean is the report's figure."""
-    if not level.window:
-        return []
-    calls, edges = level.calls[level.calls[among]], np.linspace(level.window.opens, level.window.closes, FEWEST + 1)
-    shares = (Window(*part).shares(calls.first_s, calls.last_s) for part in itertools.pairwise(edges))
-    tokens, whole = (
-        [float((calls.output_tokens * share).sum()) for share in shares],
-        level.per_second("output_tokens", among),
-    )
-    return [whole * part * FEWEST / (sum(tokens) or 1) for part in tokens]
-
-
-def _levels(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
-    """Capacity: each level's last take, timed from when its calls were due."""
-    others = {level.group: level for level in measured_levels(other.evidence) if level.model == models[1]}
-    for a in sorted(measured_levels(baseline.evidence), key=lambda level: level.load):
-        if a.model != models[0] or not (b := others.get(a.group)):
-            continue
-        calls_a, calls_b = (level.timed.sort_values("due_s", kind="stable") for level in (a, b))
-        for name, among in [("output", "ok"), ("good", "good")][: 1 + bool(a.limits and b.limits)]:
-            rate = rate_contrast(_rates(a, among), _rates(b, among), calls_a.total_ms, calls_b.total_ms)
-            yield f"capacity.{name}_tokens_per_s", "tokens/s", a.group, rate
-        yield from _times("capacity", a.group, calls_a, calls_b, False, SCHEDULED)
-
-
-def _trials(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
-    """The race of CLIs: each provider against itself, case by case, and a process's time apart from a request's."""
-    tables = []
-    for side, model in zip((baseline, other), models, strict=True):
-        trials = trial_table(side.evidence).rename(columns={"provider": "group", "case": "item"})
-        tables.append(trials[trials.model == model])
-    for group, a, b in _groups(tables[0], tables[1], apart=True):
-        yield from _times("clis", group, a, b, True, ("in_requests_ms", "process_ms"))
-
-
-def _untested(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
+def untested(baseline: Side, other: Side, models: Models, names: Sequence[str] = SINGLE_FIGURES) -> Iterator[Row]:
     """Figures of which a run has just one, so that no interval can be had."""
-    for name in SINGLE_FIGURES:
+    for name in names:
         a, b = baseline.summary.find(name, models[0]), other.summary.find(name, models[1])
         if a and b and a.unit == b.unit and (a.value, b.value) != (None, None):
-            yield name, a.unit, None, Contrast("relative", (a.value, b.value), (a.n, b.n))
+            yield Row(name, a.unit, None, Contrast("relative", (a.value, b.value), (a.n, b.n), single=True))
 
 
-def figures(baseline: Side, other: Side) -> list[Figure]:
-    """Everything that the two runs can be compared on. What neither observed is left out."""
-    timed = {"capacity": _levels, "clis": _trials}.get(baseline.summary.provenance.evaluator, _calls_and_operations)
+def compared_rows(baseline: Side, other: Side) -> list[tuple[Models, Row]]:
+    """Everything that the two runs can be compared on. What neither observed is left out.
+
+    A suite's hook in `metax_bench.comparisons` takes the place of the rows of calls and operations.
+    """
+    timed = plugins.optional("comparisons", baseline.summary.provenance.evaluator) or _calls_and_operations
     return [
-        Figure(name, unit, models, group, contrast)
+        (models, row)
         for models in model_pairs(baseline, other)
-        for rows in (_scored, timed, _untested)
-        for name, unit, group, contrast in rows(baseline, other, models)
-        if any(contrast.n)
+        for rows in (_scored, timed, untested)
+        for row in rows(baseline, other, models)
+        if any(row.contrast.n)
     ]

@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from metax_bench.compare.report import change_text, difference_name
+from metax_bench.compare.report import change_text
 from metax_bench.compare.verdicts import Difference
 from metax_bench.language import Language
 from metax_bench.report.canvas import FAINT, INK, colour, short
@@ -20,7 +20,7 @@ def plot_differences(axes: Axes, differences: list[Difference], say: Language) -
         text = change_text(difference, change, say)
         axes.annotate(text, (high, row), (8, 0), textcoords="offset points", va="center", color=shade)
         models = " → ".join(dict.fromkeys(short(model, 24) for model in difference.models)) if several_models else ""
-        names = (difference.run, models, short(difference.group or ""), difference_name(difference, say))
+        names = (difference.run, models, short(difference.group or ""), difference.label)
         labels.append(" · ".join(filter(None, names)))
     axes.axvline(0, color=INK, lw=1)
     axes.set_yticks(range(len(shown)), labels)

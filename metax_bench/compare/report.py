@@ -8,7 +8,6 @@ from metax_bench.compare.verdicts import Comparison, Difference
 from metax_bench.language import Language
 from metax_bench.report.compose import finish
 from metax_bench.report.document import Bullets, Document, Notice, Paragraph, Part, Section, Table
-from metax_bench.report.names import metric_name
 from metax_bench.text import number
 
 LONGEST_VALUE = 60
@@ -25,18 +24,6 @@ _VERDICTS = {
     "no detectable difference": "未检出差异",
     "too few samples": "样本太少",
     "not tested": "未检验",
-}
-_NAMES = {
-    "success_rate": ("Success rate", "成功率"),
-    "scheduled_ttft_ms": ("First token since due (ms)", "自计划时刻起的首 token 时延（ms）"),
-    "scheduled_total_ms": ("Total time since due (ms)", "自计划时刻起的总耗时（ms）"),
-    "output_tokens_per_s": ("Throughput (tokens/s)", "吞吐量（token/s）"),
-    "good_tokens_per_s": ("Goodput (tokens/s)", "有效吞吐量（token/s）"),
-    "in_requests_ms": ("Time in requests (ms)", "请求耗时（ms）"),
-    "process_ms": ("Whole process (ms)", "整个进程耗时（ms）"),
-    "max_load": ("Highest load within the limits ({})", "满足限值的最高负载（{}）"),
-    "tokens_per_joule": ("Output tokens per joule", "每焦耳输出 token"),
-    "per_call": ("List price of a call ({})", "每次调用的标价（{}）"),
 }
 
 
@@ -99,15 +86,6 @@ def _settings(comparison: Comparison) -> list[Part]:
     return [Table(say("Settings that differ", "不同的设置"), header, rows, labels=len(header))] if rows else []
 
 
-def difference_name(difference: Difference, say: Language) -> str:
-    """A measurement's name for people; a score keeps its own."""
-    *_, metric, part = ["", *difference.name.split(".")]
-    parts = {"p50": say("median", "中位数"), "p95": "P95", "geomean": say("geometric mean", "几何平均")}
-    if part in parts:
-        return (say(*_NAMES[metric]) if metric in _NAMES else metric_name(metric, say)) + say(", ", "，") + parts[part]
-    return say(*_NAMES[part]).format(difference.unit) if part in _NAMES else difference.name
-
-
 def change_text(difference: Difference, change: float | None, say: Language) -> str:
     """A relative change in percent, a share's in percentage points, and any other in its own unit."""
     if change is None:
@@ -122,7 +100,7 @@ def change_text(difference: Difference, change: float | None, say: Language) -> 
 def _row(difference: Difference, say: Language) -> list[str]:
     low, high = (change_text(difference, bound, say) for bound in difference.ci or (None, None))
     return [
-        difference_name(difference, say),
+        difference.label,
         say(difference.verdict, _VERDICTS[difference.verdict]),
         *(number(value, difference.unit) for value in difference.values),
         change_text(difference, difference.change, say),

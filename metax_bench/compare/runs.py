@@ -6,31 +6,37 @@ from pathlib import Path
 
 import msgspec
 
-from metax_bench.analysis.evaluation import Evidence
+from metax_bench.analysis.evaluation import Evidence, evaluate
+from metax_bench.client.group import split_name
 from metax_bench.compare.pairing import ItemScores, Side
-from metax_bench.compare.report import comparison_document
 from metax_bench.compare.verdicts import Comparison, comparison_of, differences, differing_settings
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import RunFolder, read_lines
+from metax_bench.evidence.record import qualified
 from metax_bench.language import Language, language_of
-from metax_bench.report.summary import summarise
-from metax_bench.run import steps as run
-
-__all__ = ["Comparison", "compare", "comparison_document", "load_sides"]
+from metax_bench.report.summary import stored_summary, summarise
 
 NAMES = string.ascii_uppercase
 
 
+def _chosen(folder: RunFolder, wanted: str) -> list[str]:
+    """The models that a name means: a model on every target, TARGET=MODEL, or a qualified name."""
+    plan, (target, model) = folder.plan, split_name(wanted)
+    if chosen := [
+        name for name in plan.models if wanted in (name, plan.split(name)[0]) or name == qualified(model, target)
+    ]:
+        return chosen
+    raise SettingsError(f"{folder} has no model {wanted!r}. Choose from: {', '.join(plan.models)}.")
+
+
 def _side(name: str, folder: RunFolder, model: str | None, say: Language) -> Side:
-    if model and model not in folder.plan.models:
-        raise SettingsError(f"{folder} has no model {model!r}. Choose from: {', '.join(folder.plan.models)}.")
-    evidence = Evidence.load(folder, say)
-    if folder.sealed and (summary := folder.summary).language == say:
-        items = list(read_lines(folder.items_file, ItemScores))
-    else:  # an open run's summary may be missing or stale, and another language's flags would be out of place
-        evaluation = run.evaluate(evidence)
+    models, evidence = _chosen(folder, model) if model else folder.plan.models, Evidence.load(folder, say)
+    if folder.sealed:
+        summary, items = stored_summary(folder, say), list(read_lines(folder.items_file, ItemScores))
+    else:  # an open run's summary may be missing or stale
+        evaluation = evaluate(evidence)
         summary, items = summarise(evidence, evaluation), msgspec.convert(evaluation.items, list[ItemScores])
-    return Side(name, evidence, summary, items, [model] if model else folder.plan.models)
+    return Side(name, evidence, summary, items, models)
 
 
 def load_sides(

@@ -6,12 +6,16 @@ from typing import Any, Literal
 import msgspec
 import pandas as pd
 
+from metax_bench.analysis.defaults import with_defaults
 from metax_bench.compare.contrasts import FEWEST, Scale
-from metax_bench.compare.fairness import pair_doubts, run_doubts
-from metax_bench.compare.pairing import SINGLE_FIGURES, Figure, Side, figures
-from metax_bench.evidence.record import Attribution
-from metax_bench.evidence.summary import Flag, Status
+from metax_bench.compare.fairness import failures, own_doubts, pair_doubts
+from metax_bench.compare.pairing import Models, Row, Side, compared_rows
+from metax_bench.compare.wording import WORDING
+from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.record import Attribution, weakest
+from metax_bench.evidence.summary import Status
 from metax_bench.language import Language
+from metax_bench.report.sentences import Sentences
 
 Verdict = Literal["higher", "lower", "no detectable difference", "too few samples", "not tested"]
 
@@ -47,6 +51,7 @@ class Difference(msgspec.Struct, kw_only=True):
 
     run: str
     name: str
+    label: str  # its name for people
     models: tuple[str, str]
     group: str | None
     unit: str
@@ -84,7 +89,7 @@ def differing_settings(sides: Sequence[Side]) -> list[Setting]:
     """What the plans do not share, gravest first."""
 
     def facets(side: Side) -> dict[str, dict[str, Any]]:
-        plan = side.evidence.plan
+        plan = with_defaults(side.evidence.plan)
         every = plan.facets() | {"sample": {name: plan.settings.get(name) for name in plan.sample_settings}}
         every["subject"] = {"models": ", ".join(sorted(side.models))}
         every["environment"]["attribution"] = side.summary.attribution
@@ -103,30 +108,31 @@ def differing_settings(sides: Sequence[Side]) -> list[Setting]:
 
 
 def _mixed(sides: Sequence[Side]) -> bool:
-    return len({side.summary.attribution == "simulated" for side in sides}) > 1
+    return len({grade == "simulated" for side in sides for grade in side.attributions}) > 1
 
 
 def differences(sides: Sequence[Side]) -> list[Difference]:
     """Each run against the first. Simulated numbers are never set beside real ones, nor one suite beside another."""
     if _mixed(sides) or len({side.summary.provenance.suite for side in sides}) > 1:
         return []
-    found = [(other.name, figure) for other in sides[1:] for figure in figures(sides[0], other)]
-    tests = sum(figure.contrast.error is not None for _, figure in found)
-    return [_judged(run, figure, tests) for run, figure in found]
+    found = [(other.name, *each) for other in sides[1:] for each in compared_rows(sides[0], other)]
+    tests = sum(row.contrast.error is not None for *_, row in found)
+    sentences = Sentences.of(sides[0].evidence.plan, sides[0].summary.language)
+    return [_judged(run, models, row, tests, sentences) for run, models, row in found]
 
 
-def _judged(run: str, figure: Figure, tests: int) -> Difference:
-    contrast, ci = figure.contrast, figure.contrast.interval(among=tests)
-    few = min(contrast.n) < FEWEST and figure.name not in SINGLE_FIGURES
-    verdict: Verdict = "too few samples" if few else "not tested"
+def _judged(run: str, models: Models, row: Row, tests: int, sentences: Sentences) -> Difference:
+    contrast, ci = row.contrast, row.contrast.interval(among=tests)
+    verdict: Verdict = "too few samples" if min(contrast.n) < FEWEST and not contrast.single else "not tested"
     if ci:
         verdict = "higher" if ci[0] > 0 else "lower" if ci[1] < 0 else "no detectable difference"
     return Difference(
         run=run,
-        name=figure.name,
-        models=figure.models,
-        group=figure.group,
-        unit=figure.unit,
+        name=row.name,
+        label=sentences.measurement(row.name, row.unit),
+        models=models,
+        group=row.group,
+        unit=row.unit,
         values=contrast.values,
         n=contrast.n,
         paired=contrast.paired,
@@ -137,48 +143,36 @@ def _judged(run: str, figure: Figure, tests: int) -> Difference:
     )
 
 
-def _obstacles(sides: Sequence[Side], settings: list[Setting], found: list[Difference], say: Language) -> list[Flag]:
-    obstacles = {}
-    if _mixed(sides):
-        obstacles["simulated"] = say(
-            "Simulated numbers are never set beside real ones.", "模拟数据从不与真实数据并列比较。"
-        )
-    if names := ", ".join(setting.name for setting in settings if setting.facet == "benchmark"):
-        obstacles["benchmark"] = say(
-            f"The runs did different work: they differ in {names}. Run again with the same settings.",
-            f"各次运行的测试内容不同，差别在于 {names}。请用相同的设置重测。",
-        )
+def _obstacles(sides: Sequence[Side], settings: list[Setting], found: list[Difference]) -> list[Flag]:
+    obstacles = [Flag("simulated")] if _mixed(sides) else []
+    if names := [setting.name for setting in settings if setting.facet == "benchmark"]:
+        obstacles.append(Flag.of("benchmark", names=names))
     observed = {difference.run for difference in found if all(difference.n)}
-    if not obstacles and (apart := ", ".join(side.name for side in sides[1:] if side.name not in observed)):
-        obstacles["nothing_shared"] = say(
-            f"Nothing was measured in both {sides[0].name} and {apart}.",
-            f"{sides[0].name} 与 {apart} 没有共同测得的指标。",
-        )
-    return [Flag(code, message) for code, message in obstacles.items()]
+    if not obstacles and (apart := [side.name for side in sides[1:] if side.name not in observed]):
+        obstacles.append(Flag.of("nothing_shared", baseline=sides[0].name, others=apart))
+    return obstacles
 
 
-def _doubts(sides: Sequence[Side], settings: list[Setting], found: list[Difference], say: Language) -> Iterator[Flag]:
-    runs_with: dict[tuple[str, str], list[str]] = {}
+def _doubts(
+    sides: Sequence[Side], settings: list[Setting], found: list[Difference], sentences: Sentences
+) -> Iterator[Flag]:
+    shared: dict[tuple[str, str], tuple[Flag, list[str]]] = {}
     for side in sides:
-        for flag in run_doubts(side, say):
-            runs_with.setdefault((flag.code, flag.message), []).append(side.name)
-    yield from (Flag(code, f"{', '.join(names)}: {message}") for (code, message), names in runs_with.items())
+        for flag in (*map(sentences.flag, failures(side)), *own_doubts(side)):
+            shared.setdefault((flag.code, flag.message), (flag, []))[1].append(side.name)
+    for flag, runs in shared.values():
+        yield Flag(flag.code, f"{', '.join(runs)}: {flag.message}", {**flag.params, "runs": runs})
     for other in sides[1:]:
-        own = [difference for difference in found if difference.run == other.name]
-        yield from pair_doubts(sides[0], other, {difference.group for difference in own} - {None}, say)
-    if names := ", ".join(setting.name for setting in settings if setting.name in _CLIENT_SIDE):
-        yield Flag(
-            "other_client",
-            say(
-                f"The clients differ in {names}, which can change the times as well. Measure from one machine.",
-                f"客户端的 {names} 不同，这也可能影响测得的时间。请在同一台机器上测量。",
-            ),
-        )
+        groups = {difference.group for difference in found if difference.run == other.name} - {None}
+        yield from map(sentences.flag, pair_doubts(sides[0], other, groups))
+    if names := [setting.name for setting in settings if setting.name in _CLIENT_SIDE]:
+        yield sentences.flag(Flag.of("other_client", names=names))
 
 
 def comparison_of(sides: Sequence[Side], settings: list[Setting], found: list[Difference], say: Language) -> Comparison:
     """Add the verdict on comparability, and the reasons for doubt."""
-    obstacles = _obstacles(sides, settings, found, say)
+    sentences = Sentences(say, WORDING)
+    obstacles = list(map(sentences.flag, _obstacles(sides, settings, found)))
     runs = [
         ComparedRun(
             name=side.name,
@@ -188,7 +182,7 @@ def comparison_of(sides: Sequence[Side], settings: list[Setting], found: list[Di
             suite=side.summary.provenance.suite,
             models=side.models,
             status=side.summary.status,
-            attribution=side.summary.attribution,
+            attribution=weakest(side.attributions),
         )
         for side in sides
     ]
@@ -199,7 +193,7 @@ def comparison_of(sides: Sequence[Side], settings: list[Setting], found: list[Di
         obstacles=obstacles,
         settings=settings,
         differences=found,
-        flags=list(_doubts(sides, settings, found, say)) if found else [],
+        flags=list(_doubts(sides, settings, found, sentences)) if found else [],
     )
 
 

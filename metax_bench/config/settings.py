@@ -13,8 +13,14 @@ from metax_bench.errors import SettingsError
 
 
 def project_root() -> Path:
-    """The nearest folder, from here upwards, that holds our notebooks; else the working folder."""
+    """The nearest folder, from here upwards, that holds our notebooks; else the working folder.
+
+    Nothing may be added to a run's folder, so from inside one the search begins above it.
+    """
     here = Path.cwd()
+    for path in (here, *here.parents):
+        if os.path.isfile(path / "plan.json") and os.path.isfile(path / "calls.jsonl"):  # noqa: PTH113 (never raises)
+            here = path.parent
     return next((path for path in (here, *here.parents) if (path / "notebooks/benchmark.ipynb").is_file()), here)
 
 

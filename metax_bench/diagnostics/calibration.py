@@ -17,7 +17,7 @@ import msgspec
 import psutil
 
 from metax_bench.errors import MetaXError
-from metax_bench.load.limits import allow_streams
+from metax_bench.load.process import allow_streams
 from metax_bench.simulator.backend import Truth
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from metax_bench import plugins
-from metax_bench.analysis.evaluation import Evidence
+from metax_bench.analysis.evaluation import Evidence, evaluate
 from metax_bench.config.options import flag
 from metax_bench.diagnostics.checklist import Check, Verdict
 from metax_bench.errors import MetaXError, SettingsError
@@ -31,6 +31,7 @@ MOST_PROBLEMS = 3
 ARGUMENTS = {
     "evaluators": ["evidence"],
     "layouts": ["plan", "summary"],
+    "comparisons": ["baseline", "other", "models"],
     "metrics": ["reply", "expected"],
     "targets": [],
 }
@@ -86,7 +87,7 @@ def check_declaration(name: str) -> Check:
 def check_run(suite: Suite, options: RunOptions) -> Iterator[Check]:
     """Run a suite in a temporary folder and examine what it leaves. The target is always the simulator."""
     with tempfile.TemporaryDirectory() as scratch:
-        sample = _SampleRun(suite, RunOptions(target="sim", models=options.models), Path(scratch))
+        sample = _SampleRun(suite, RunOptions(target=("sim",), models=options.models), Path(scratch))
         yield (ran := checked("runs", "It runs to its end.", sample.runs, refused="skipped"))
         if ran.verdict == "ok":
             yield checked("namespace", f"Its measurements are named {suite.name}.*, as planned.", sample.namespace)
@@ -115,7 +116,7 @@ class _SampleRun:
             self.folder = run.start(plan, self.scratch / "run")
             run.measure(self.folder, self.suite, client)
         summary = run.analyse(self.folder).summary
-        self.measurements = run.evaluate(Evidence.load(self.folder)).measurements
+        self.measurements = evaluate(Evidence.load(self.folder)).measurements
         if summary.status != "completed":
             yield f"Its status is {summary.status}."
             yield from (flag.message for flag in summary.flags if flag.code in ("partial", "failures"))
@@ -173,7 +174,7 @@ class _SampleRun:
 
 
 def _metric_problems(name: str) -> Iterator[str]:
-    from metax_bench.suites.quality.metrics import apply
+    from metax_bench.analysis.scores import apply
 
     metric = plugins.load("metrics", name)
     for expected in ("42", "Paris", '{"type": "object"}'):

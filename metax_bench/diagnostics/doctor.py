@@ -1,11 +1,14 @@
 """What would stop or spoil a run on this machine, found without a call to a model."""
 
+import contextlib
 import dataclasses
 import re
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
+from metax_bench import plugins
 from metax_bench.attribution.probes.gitee import BALANCE_PATH
 from metax_bench.client.chat import MetaXClient
 from metax_bench.client.failures import explained, http_failure
@@ -13,10 +16,9 @@ from metax_bench.client.targets import redact
 from metax_bench.config import settings
 from metax_bench.diagnostics.checklist import Check, Verdict
 from metax_bench.errors import MetaXError, SettingsError
+from metax_bench.evidence.failures import RUN_ENDING
 from metax_bench.evidence.log import DailyLog
-from metax_bench.evidence.record import RUN_ENDING
 from metax_bench.evidence.signing import key_fingerprint, public_line, signing_key
-from metax_bench.suites.quality.sandbox import find_sandbox
 
 KERNEL = "metax-bench"
 PATIENCE_S = 15.0
@@ -103,7 +105,20 @@ def machine_checks() -> Iterator[Check]:
     yield _check("signing key", lambda: ("ok", f"Runs are signed by {key_fingerprint(public_line(signing_key()))}."))
     yield _check("fonts", _fonts)
     yield _check("kernel", _kernel)
-    yield _check("sandbox", lambda: ("ok", f"Model-written code runs in {Path(find_sandbox().tool).name}."), "warning")
+    for name, look in _suites_requirements().items():
+        yield _check(name, partial(_found, look), "warning")
+
+
+def _found(look: Callable[[], str]) -> Finding:
+    return "ok", look()
+
+
+def _suites_requirements() -> dict[str, Callable[[], str]]:
+    found: dict[str, Callable[[], str]] = {}
+    for name in sorted(plugins.installed("suites")):
+        with contextlib.suppress(SettingsError, AttributeError):  # `list` and `conformance` report a broken plug-in
+            found |= plugins.load("suites", name).requirements()
+    return found
 
 
 def _log_folder() -> Finding:

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from metax_bench.evidence.encoding import file_sha256, sha256
+from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import RunFolder, whole_lines
-from metax_bench.verify.results import Fault
 
 End = tuple[int, str]  # how many lines a chained file has, and the hash that the next must name
 
@@ -40,19 +40,49 @@ def _first_break(path: Path, plan_file: Path, end: End | None) -> Fault | None:
     before, links = file_sha256(plan_file), _links(path, end)
     for seq, (link, own) in enumerate(links):
         if link is None:
-            return Fault(path.name, seq + 1, "It is damaged: it is not JSON with a seq and a prev.")
+            return Fault(
+                path.name,
+                seq + 1,
+                "It is damaged: it is not JSON with a seq and a prev.",
+                "该行已损坏：不是带有 seq 和 prev 的 JSON。",
+            )
         if link.seq != seq and own is None:
-            return Fault(path.name, min(seq, link.seq) + 1, f"The file has {seq:,} lines, and the seal {link.seq:,}.")
+            return Fault(
+                path.name,
+                min(seq, link.seq) + 1,
+                f"The file has {seq:,} lines, and the seal {link.seq:,}.",
+                f"文件有 {seq:,} 行，而封印记录的是 {link.seq:,} 行。",
+            )
         if link.seq != seq:
-            return Fault(path.name, seq + 1, f"Its seq is {link.seq}, not {seq}: a line was dropped, added or moved.")
+            return Fault(
+                path.name,
+                seq + 1,
+                f"Its seq is {link.seq}, not {seq}: a line was dropped, added or moved.",
+                f"该行的 seq 是 {link.seq} 而不是 {seq}：有行被删除、添加或移动。",
+            )
         if link.prev != before:
             after, _ = next(links, (None, None))
             if own and after and after.prev != own:  # both its links are broken, so the change is in this line
-                return Fault(path.name, seq + 1, "It was changed: its prev is not the hash of what comes before.")
+                return Fault(
+                    path.name,
+                    seq + 1,
+                    "It was changed: its prev is not the hash of what comes before.",
+                    "该行被改动过：其 prev 不是前一行的哈希。",
+                )
             if seq == 0:
-                return Fault(plan_file.name, None, f"It was changed: {path.name} was begun under another plan.")
-            witness = "the next line" if own else "the seal"
-            return Fault(path.name, seq, f"It was changed: its hash is not the one that {witness} names.")
+                return Fault(
+                    plan_file.name,
+                    None,
+                    f"It was changed: {path.name} was begun under another plan.",
+                    f"该文件被改动过：{path.name} 是按另一份计划开始的。",
+                )
+            witness, chinese = ("the next line", "下一行") if own else ("the seal", "封印")
+            return Fault(
+                path.name,
+                seq,
+                f"It was changed: its hash is not the one that {witness} names.",
+                f"该行被改动过：其哈希与{chinese}记录的不符。",
+            )
         before = own or before
     return None
 

@@ -1,17 +1,19 @@
 """The digests, times and JSON that every evidence file shares."""
 
+import errno
 import hashlib
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from metax_bench.errors import EvidenceError
+from metax_bench.errors import EvidenceError, NewerFormatError, SettingsError
 
 T = TypeVar("T")
 
-SCHEMA = 1
+SCHEMA = 2
 
 
 def sha256(data: bytes | str) -> str:
@@ -52,8 +54,17 @@ def pretty_json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
 
 
+def check_unsealed(path: Path) -> None:
+    """Refuse a path in a sealed folder, where any new or changed file would be a fault."""
+    whole = path.resolve()
+    for folder in (whole, *whole.parents):
+        if os.path.exists(folder / "seal.json") and os.path.exists(folder / "seal.json.sig"):  # noqa: PTH110 (never raises)
+            raise SettingsError(f"{path} lies in a sealed run, which never changes. Name a place outside it.")
+
+
 def write_file(path: Path, data: bytes) -> None:
     """Write all of a file or none of it."""
+    check_unsealed(path)
     draft = path.with_name(path.name + ".part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -65,10 +76,22 @@ def write_file(path: Path, data: bytes) -> None:
         raise EvidenceError(f"Cannot write {path}: {error.strerror}.") from None
 
 
+def unreadable(path: object, error: OSError) -> EvidenceError:
+    cause = errno.errorcode.get(error.errno or 0, "?")
+    return EvidenceError(f"Cannot read {path}: {error.strerror}.", f"无法读取 {path}（{cause}）。")
+
+
+def too_new(path: object, schema: int) -> EvidenceError:
+    return NewerFormatError(
+        f"{path} has format version {schema}. Upgrade metax-bench to read it.",
+        f"{path} 的格式版本为 {schema}，请升级 metax-bench 后再读取。",
+    )
+
+
 def read_json(path: Path, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=shape)
     except OSError as error:
-        raise EvidenceError(f"Cannot read {path}: {error.strerror}.") from None
+        raise unreadable(path, error) from None
     except (ValueError, RecursionError) as error:
-        raise EvidenceError(f"{path} is damaged: {error}.") from None
+        raise EvidenceError(f"{path} is damaged: {error}.", f"{path} 已损坏，不符合证据格式。") from None

@@ -8,20 +8,31 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
 
 from metax_bench.config.settings import report_dir, shown
 from metax_bench.errors import EvidenceError, SettingsError
-from metax_bench.evidence.encoding import SCHEMA, file_sha256, is_torn, pretty_json, read_json, timestamp, write_file
+from metax_bench.evidence import format1
+from metax_bench.evidence.encoding import (
+    SCHEMA,
+    check_unsealed,
+    file_sha256,
+    is_torn,
+    pretty_json,
+    read_json,
+    timestamp,
+    too_new,
+    write_file,
+)
+from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
 
 T = TypeVar("T")
 
-KILLED = "The process ended before the run did."
 GIT_ATTRIBUTES = ".gitattributes"
 # What git, archivers, Jupyter and operating systems leave in a folder, and our own lock. None of it is ever read.
 _CLUTTER = re.compile(
@@ -30,9 +41,19 @@ _CLUTTER = re.compile(
 
 
 class Outcome(msgspec.Struct):
-    """How measuring ended. `stopped` says why, if it was cut short."""
+    """How measuring ended. If it was cut short, `reasons` says why, and `stopped` says so in English."""
 
     stopped: str | None = None
+    reasons: list[Flag] = []
+
+
+class Sources(msgspec.Struct):
+    """`observations/sources.json`: the logs' names, and what was left out of them."""
+
+    files: list[str]
+    runs: int = 0
+    repeats: int = 0
+    torn: list[str] = []
 
 
 class Parent(msgspec.Struct):
@@ -64,12 +85,17 @@ class RunFolder:
     def __str__(self) -> str:
         return shown(self.path)
 
+    def without_path(self, message: str) -> str:
+        """A message that may be published, since it no longer says where the folder is."""
+        return message.replace(f"{self.path}{os.sep}", "").replace(f"{self}/", "").replace(f"{self}: ", "")
+
     @classmethod
     def open(cls, path: Path | str) -> "RunFolder":
         folder = cls(path)
         if not folder.plan_file.is_file():
             raise SettingsError(
-                f"{path} is not a run's folder: it has no plan.json. Name the unpacked folder that does."
+                f"{path} is not a run's folder: it has no plan.json. Name the unpacked folder that does.",
+                f"{path} 不是某次运行的文件夹：其中没有 plan.json。请指定解压后含有该文件的文件夹。",
             )
         return folder
 
@@ -84,6 +110,8 @@ class RunFolder:
     def _claim(cls, plan: Plan, out: Path | str | None) -> "RunFolder":
         moment = timestamp()[:19].replace("-", "").replace(":", "").replace("T", "-")
         folder = cls(out or report_dir() / f"{plan.provenance.suite}-{moment}-{os.urandom(2).hex()}")
+        if not folder.sealed:  # a sealed one is not empty, which says it better
+            check_unsealed(folder.path)
         try:
             folder.path.mkdir(parents=True, exist_ok=True)
             if any(folder.path.iterdir()):
@@ -141,12 +169,24 @@ class RunFolder:
     def plan(self) -> Plan:
         plan = read_json(self.plan_file, Plan)
         if plan.schema > SCHEMA:
-            raise EvidenceError(f"{self} has format version {plan.schema}. Upgrade metax-bench to read it.")
+            raise too_new(self, plan.schema)
+        plan.stored = read_json(self.plan_file, dict[str, Any])
         return plan
 
     @property
     def summary(self) -> Summary:
-        return read_json(self.summary_file, Summary)
+        summary = read_json(self.summary_file, Summary)
+        if summary.schema == 1:
+            messages = format1.finding_messages(read_json(self.summary_file, dict[str, Any]))
+            for finding, message in zip(summary.findings, messages, strict=True):
+                finding.message = message
+        return summary
+
+    def stop_reasons(self) -> list[Flag]:
+        """Why measuring ended early; none if it reached its end."""
+        if not (outcome := self.observation("outcome", Outcome)):
+            return [Flag("killed")]
+        return outcome.reasons or ([format1.stop_reason(outcome.stopped)] if outcome.stopped else [])
 
     @property
     def sealed(self) -> bool:
@@ -178,6 +218,9 @@ class RunFolder:
 
     def figure_names(self) -> list[str]:
         return [path.stem for path in self.files().values() if path == self.figures_dir / f"{path.stem}.png"]
+
+    def extra_names(self) -> list[str]:
+        return [name for name in self.files() if name.startswith(f"{self.extra_dir.name}/")]
 
     def figure_file(self, name: str) -> Path:
         """Where to draw a figure, which only an open folder allows."""
@@ -213,4 +256,6 @@ def read_lines(path: Path, shape: type[T]) -> Iterator[T]:
         try:
             yield decode(line)
         except (ValueError, RecursionError) as error:
-            raise EvidenceError(f"{shown(path)}, line {number} is damaged: {error}.") from None
+            raise EvidenceError(
+                f"{shown(path)}, line {number} is damaged: {error}.", f"{shown(path)} 第 {number} 行已损坏。"
+            ) from None

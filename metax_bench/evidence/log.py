@@ -13,7 +13,7 @@ from filelock import lock_descriptor, unlock_descriptor
 from metax_bench.config.settings import shown
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.chain import chain_end, chain_faults
-from metax_bench.evidence.encoding import sha256
+from metax_bench.evidence.encoding import check_unsealed, sha256
 from metax_bench.evidence.folder import RunFolder, drop_torn_lines
 from metax_bench.evidence.record import Operation, Record, SavedReply
 
@@ -57,6 +57,7 @@ class DailyLog:
 
     def check(self) -> None:
         """Find out before a call, not after it, that it could not be logged."""
+        check_unsealed(self.folder)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with self._locked():

@@ -1,13 +1,14 @@
 """`plan.json`: what will be called and how often, frozen before the first call."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from metax_bench.evidence.encoding import SCHEMA, json_sha256
-from metax_bench.evidence.prices import Price
-from metax_bench.evidence.record import Attribution
+from metax_bench.evidence.prices import Amount, Price
+from metax_bench.evidence.record import AT, Attribution
 from metax_bench.language import Language
 
 
@@ -51,6 +52,18 @@ class Provenance(msgspec.Struct, kw_only=True):
     scaffold: dict[str, Any] | None = None
 
 
+class Hardware(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """What a target's owner declares that it runs on. Nothing checks it."""
+
+    card: str | None = None
+    cards: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    price_per_hour: Amount | None = None
+    currency: str | None = None
+    engine: str | None = None
+    quantisation: str | None = None
+    parallelism: str | None = None
+
+
 class Endpoint(msgspec.Struct, kw_only=True):
     """A target, as far as it may be published."""
 
@@ -59,9 +72,15 @@ class Endpoint(msgspec.Struct, kw_only=True):
     attribution: Attribution
     keyed: bool = False
     proxy: str | None = None
+    name: str | None = None
+    api: str = "chat"
+    headers: list[str] = []  # their names only
+    hardware: Hardware | None = None
 
 
-class Plan(msgspec.Struct, kw_only=True):
+class Plan(msgspec.Struct, kw_only=True, dict=True):
+    """With several `targets`, `target` only sums them up, and each model has its qualified name throughout."""
+
     schema: int = SCHEMA
     run_id: str
     created: str
@@ -69,6 +88,7 @@ class Plan(msgspec.Struct, kw_only=True):
     language: Language = Language.EN
     provenance: Provenance
     target: Endpoint
+    targets: dict[str, Endpoint] = {}
     models: list[str]
     settings: dict[str, Any] = {}
     sample_settings: list[str] = []  # the settings that say how often, not what; the benchmark is the rest
@@ -90,17 +110,43 @@ class Plan(msgspec.Struct, kw_only=True):
     def billed_operations(self) -> int:
         return sum(block.count for block in self.work if block.billed)
 
+    @property
+    def endpoints(self) -> dict[str | None, Endpoint]:
+        """By the name that lines and measurements give as their `target`."""
+        return dict(self.targets.items()) if self.targets else {None: self.target}
+
+    def split(self, qualified_model: str) -> tuple[str, str | None]:
+        """A model's own name, and its target's."""
+        model, _, target = qualified_model.rpartition(AT)
+        return (model, target) if model and target in self.targets else (qualified_model, None)
+
+    @cached_property
+    def stored(self) -> dict[str, Any]:
+        """The JSON of `plan.json`. A plan that was read keeps the file's own, which lacks any newer field."""
+        stored: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return stored
+
     def facets(self) -> dict[str, dict[str, Any]]:
-        """What each fingerprint is taken of."""
-        settings = {name: value for name, value in self.settings.items() if name not in self.sample_settings}
-        target = msgspec.structs.asdict(self.target)
-        if self.target.kind == "sim":
-            target["url"] = None  # its port is chance
-        return {
-            "benchmark": {**settings, **msgspec.structs.asdict(self.provenance), "timeout_s": self.timeout_s},
-            "environment": {**target, **self.machine},
-            "implementation": dict(self.implementation),
-        }
+        """What runs are compared by. A field that the plan lacks has its default."""
+        return _facets(msgspec.to_builtins(self))
 
     def fingerprints(self) -> dict[str, str]:
-        return {name: json_sha256(facet) for name, facet in self.facets().items()}
+        return {name: json_sha256(facet) for name, facet in _facets(self.stored).items()}
+
+
+def _facets(plan: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    def steady(target: dict[str, Any]) -> dict[str, Any]:
+        return {**target, "url": None} if target["kind"] == "sim" else target  # its port is chance
+
+    sample = plan.get("sample_settings", ())
+    settings = {name: value for name, value in plan.get("settings", {}).items() if name not in sample}
+    targets = {name: steady(target) for name, target in plan.get("targets", {}).items()}
+    return {
+        "benchmark": {**settings, **plan["provenance"], "timeout_s": plan.get("timeout_s")},
+        "environment": {
+            **steady(plan["target"]),
+            **plan.get("machine", {}),
+            **({"targets": targets} if targets else {}),
+        },
+        "implementation": plan.get("implementation", {}),
+    }

@@ -1,5 +1,6 @@
 """What a call costs. An unknown price is unknown, never 0."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,13 +40,16 @@ class Price(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
         return (plain * self.input + cache_read * read + cache_write * write + output * self.output) / 1e6
 
 
-def read_prices(service: str, path: Path | None = None) -> dict[str, Price]:
-    """A service's prices by model: from `path`, else the project's table, else the one that came with the package."""
+def read_prices(services: Sequence[str], path: Path | None = None) -> dict[str, Price]:
+    """A target's prices by model: from `path`, else the project's table, else the one that came with the package.
+
+    `services` are the names that the table may list it under. A later one outranks an earlier.
+    """
     if path is None:
         path = project_root() / "data/prices.yaml"
         path = path if path.is_file() else starter_root() / "data/prices.yaml"
-    prices = {}
-    for model, entry in read_yaml(path, dict[str, dict[str, object]]).get(service, {}).items():
+    prices, table = {}, read_yaml(path, dict[str, dict[str, object]])
+    for model, entry in (listed for service in services for listed in table.get(service, {}).items()):
         try:
             prices[model] = msgspec.convert(entry, Price, strict=False)
         except msgspec.ValidationError as error:

@@ -1,5 +1,6 @@
 """One line of evidence: a call, or an operation that is not a call. Not observed is None, never 0."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -8,12 +9,16 @@ from metax_bench.evidence.encoding import SCHEMA
 
 Attribution = Literal["pinned", "declared", "simulated", "unknown"]
 GITEE_HOST = "ai.gitee.com"  # the only host whose calls can be pinned
+AT = " @ "
 
-# These end a call for reasons that say nothing of the work, so resuming makes the call again.
-RUN_ENDING = frozenset({"auth", "trial_spent", "no_access", "no_package", "no_credit"})
-MODEL_ENDING = frozenset({"not_entitled", "unknown_model"})
-UNFINISHED = RUN_ENDING | MODEL_ENDING | {"cancelled"}
-RETRYABLE = frozenset({"rate_limit", "server", "connect", "disconnected"})
+
+def weakest(grades: Iterable[Attribution]) -> Attribution:
+    return min(grades, key=("simulated", "unknown", "declared", "pinned").index)
+
+
+def qualified(model: str, target: str | None) -> str:
+    """What plans, suites and reports call a model. With several targets, its own name would not tell them apart."""
+    return f"{model}{AT}{target}" if target else model
 
 
 class Record(msgspec.Struct, kw_only=True, gc=False):
@@ -43,6 +48,9 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     connect_ms: float | None = None
     queue_ms: float | None = None
 
+    target: str | None = None  # its name in the plan; None in a run with one
+    session: str | None = None  # the conversation, of which this is `turn`, from 0
+    turn: int | None = None
     group: str | None = None
     settled: bool = True  # false while the item is owed another attempt
     benchmark: str | None = None
@@ -63,6 +71,7 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     system_fingerprint: str | None = None
     reported_cost: str | None = None
     tls_cert_sha256: str | None = None
+    tls_authority: Literal["public", "private"] | None = None  # whether Mozilla lists the root that vouched for it
     proxy: str | None = None
     prompt_sha256: str | None = None
     nonce_sha256: str | None = None
@@ -70,6 +79,10 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     usage: dict[str, Any] | None = None
     server_timings: dict[str, Any] | None = None
     chunk_gaps_us: list[int] | None = None
+
+    @property
+    def qualified_model(self) -> str:
+        return qualified(self.model, self.target)
 
     def to_json(self) -> str:
         """The line as it stands in the log."""
@@ -94,9 +107,14 @@ class Operation(msgspec.Struct, kw_only=True):
     item: str | None = None
     attempt: int = 1
     phase: str = "measure"
+    target: str | None = None
     group: str | None = None
     settled: bool = True
     detail: dict[str, Any] = {}
+
+    @property
+    def qualified_model(self) -> str:
+        return qualified(self.model, self.target)
 
 
 class SavedReply(msgspec.Struct, kw_only=True):

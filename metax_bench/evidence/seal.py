@@ -6,10 +6,19 @@ import msgspec
 
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.chain import End, chain_end
-from metax_bench.evidence.encoding import SCHEMA, file_sha256, pretty_json, read_json, sha256, timestamp, write_file
+from metax_bench.evidence.encoding import (
+    SCHEMA,
+    file_sha256,
+    pretty_json,
+    read_json,
+    sha256,
+    timestamp,
+    too_new,
+    write_file,
+)
+from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import GIT_ATTRIBUTES, RunFolder, drop_torn_lines
 from metax_bench.evidence.signing import is_signed, public_line, sign, signing_key
-from metax_bench.verify.results import Fault
 
 
 class Seal(msgspec.Struct, kw_only=True):
@@ -75,36 +84,51 @@ def seal(folder: RunFolder, authority: str | None = None) -> str:
 def read_seal(folder: RunFolder) -> Seal:
     found = read_json(folder.seal_file, Seal)
     if found.schema > SCHEMA:
-        raise EvidenceError(f"{folder.seal_file} has format version {found.schema}. Upgrade metax-bench to read it.")
+        raise too_new(folder.seal_file, found.schema)
     return found
+
+
+def missing(name: str) -> Fault:
+    return Fault(name, None, "It is missing.", "该文件缺失。")
+
+
+def _unlisted(name: str) -> Fault:
+    return Fault(name, None, "The seal does not list it.", "封印中没有列出该文件。")
 
 
 def signature_faults(folder: RunFolder, found: Seal) -> list[Fault]:
     """Whether the key that the seal names has signed it."""
-    if not folder.signature_file.is_file():
-        return [Fault(folder.signature_file.name, None, "It is missing.")]
+    signature = folder.signature_file
+    if not signature.is_file():
+        return [missing(signature.name)]
     content = folder.seal_file.read_bytes()
-    if not is_signed(content, folder.signature_file.read_bytes(), found.signer):
-        cause = _LINE_ENDS if b"\r\n" in content else f"It, or {folder.signature_file.name}, was changed."
-        return [Fault(folder.seal_file.name, None, f"Its signature does not hold. {cause}")]
-    return []
-
-
-_LINE_ENDS = f"Its line ends are CRLF, as git on Windows makes them without the folder's {GIT_ATTRIBUTES}."
+    if is_signed(content, signature.read_bytes(), found.signer):
+        return []
+    cause, chinese = f"It, or {signature.name}, was changed.", f"它或 {signature.name} 被改动过。"
+    if b"\r\n" in content:
+        cause = f"Its line ends are CRLF, as git on Windows makes them without the folder's {GIT_ATTRIBUTES}."
+        chinese = f"它的行尾是 CRLF；缺少 {GIT_ATTRIBUTES} 时，Windows 上的 git 会这样改写。"
+    return [Fault(folder.seal_file.name, None, f"Its signature does not hold. {cause}", f"签名无效。{chinese}")]
 
 
 def file_faults(folder: RunFolder, found: Seal) -> list[Fault]:
     """Files that were changed, removed or added. A name in the seal is only looked up, and never opened."""
-    present, faults = _sealable(folder), []
-    if folder.seal_token_file.exists() != found.timestamped:
-        problem = "It is missing." if found.timestamped else "The seal does not list it."
-        faults.append(Fault(folder.seal_token_file.name, None, problem))
+    present, faults, token = _sealable(folder), [], folder.seal_token_file
+    if token.exists() != found.timestamped:
+        faults.append(missing(token.name) if found.timestamped else _unlisted(token.name))
     for name in sorted(present.keys() | found.files.keys()):
         if name not in found.files:
-            faults.append(Fault(name, None, "The seal does not list it."))
+            faults.append(_unlisted(name))
         elif name not in present:
             if name != GIT_ATTRIBUTES:  # uploads and archives often leave out hidden files, and this one says nothing
-                faults.append(Fault(name, None, "It is missing."))
+                faults.append(missing(name))
         elif file_sha256(present[name]) != found.files[name]:
-            faults.append(Fault(name, None, "It was changed: its digest is not the one in the seal."))
+            faults.append(
+                Fault(
+                    name,
+                    None,
+                    "It was changed: its digest is not the one in the seal.",
+                    "该文件被改动过：其摘要与封印中的不符。",
+                )
+            )
     return faults

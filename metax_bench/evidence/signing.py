@@ -67,7 +67,8 @@ def trusted_fingerprints(signer: str | Path) -> set[str]:
         return {key if key.startswith("SHA256:") else key_fingerprint(key) for key in found}
     raise SettingsError(
         "--signer names no key. Give the author's public key (ssh-ed25519 AAAA…, in quotes), "
-        "its fingerprint (SHA256:…), or a file that holds it."
+        "its fingerprint (SHA256:…), or a file that holds it.",
+        "--signer 没有给出密钥。请提供作者的公钥（ssh-ed25519 AAAA…，加引号）、其指纹（SHA256:…），或含有它的文件。",
     )
 
 

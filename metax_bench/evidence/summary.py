@@ -5,12 +5,13 @@ from typing import Literal
 import msgspec
 
 from metax_bench.evidence.encoding import SCHEMA
+from metax_bench.evidence.flags import Finding, Flag
 from metax_bench.evidence.plan import Limit, Provenance
-from metax_bench.evidence.record import Attribution
+from metax_bench.evidence.record import Attribution, qualified
 from metax_bench.language import Language
 
-# Raise this whenever the same evidence would give another summary or report.
-ANALYSIS_VERSION = 1
+# Raise this when a corrected rule changes a number or a verdict. Wording, new flags and new measurements do not count.
+ANALYSIS_VERSION = 2
 
 # What is measured of each call, with its unit. docs/metrics.md defines them.
 CALL_METRICS = {
@@ -37,6 +38,7 @@ class Measurement(msgspec.Struct, kw_only=True):
 
     name: str
     model: str | None
+    target: str | None = None
     group: str | None = None
     value: float | None
     unit: str
@@ -45,22 +47,9 @@ class Measurement(msgspec.Struct, kw_only=True):
     reproducibility_class: Reproducibility = "environmental"
     official: bool = False
 
-
-class Flag(msgspec.Struct):
-    """A reason to doubt a run, with the figure that shows it and the cure."""
-
-    code: str
-    message: str
-
-
-class Finding(msgspec.Struct, kw_only=True):
-    """One claim about who answered, and how far the saved evidence supports it."""
-
-    code: str
-    claim: str
-    verdict: Literal["established", "not established", "contradicted"]
-    detail: str
-    evidence: str | None = None
+    @property
+    def qualified_model(self) -> str | None:
+        return self.model and qualified(self.model, self.target)
 
 
 class Gate(msgspec.Struct, kw_only=True):
@@ -68,10 +57,15 @@ class Gate(msgspec.Struct, kw_only=True):
 
     name: str
     model: str | None
+    target: str | None = None
     group: str | None
     limit: Limit
     value: float | None
     passed: bool
+
+    @property
+    def subject(self) -> str:
+        return " ".join(filter(None, (self.model and qualified(self.model, self.target), self.group)))
 
 
 class Counts(msgspec.Struct, kw_only=True):
@@ -83,13 +77,22 @@ class Counts(msgspec.Struct, kw_only=True):
     missing: int
 
 
+class Release(msgspec.Struct):
+    """The code that worded a report, that of its plug-ins included."""
+
+    version: str
+    source_sha256: str
+
+
 class Summary(msgspec.Struct, kw_only=True):
     schema: int = SCHEMA
     analysis_version: int = ANALYSIS_VERSION
+    release: Release | None = None
     run_id: str
     language: Language
     status: Status
-    attribution: Attribution
+    attribution: Attribution  # the weakest of `attributions`
+    attributions: dict[str, Attribution] = {}  # by model
     counts: Counts
     provenance: Provenance
     fingerprints: dict[str, str]
@@ -98,8 +101,22 @@ class Summary(msgspec.Struct, kw_only=True):
     gates: list[Gate]
     measurements: list[Measurement]
 
-    def find(self, name: str, model: str | None, group: str | None = None) -> Measurement | None:
-        return next((m for m in self.measurements if (m.name, m.model, m.group) == (name, model, group)), None)
+    def find(
+        self, name: str, model: str | None, group: str | None = None, target: str | None = None
+    ) -> Measurement | None:
+        """With several targets, give the model's `target`, or its qualified name."""
+        wanted = model and qualified(model, target), group
+        named = (m for m in self.measurements if m.name == name and (model or m.target == target))
+        return next((m for m in named if (m.qualified_model, m.group) == wanted), None)
+
+    @property
+    def simulated_among_real(self) -> list[str]:
+        """The simulated models, if there are real ones beside them."""
+        simulated = [model for model, grade in self.attributions.items() if grade == "simulated"]
+        return simulated if len(simulated) < len(self.attributions) else []
+
+    def attribution_of(self, qualified_model: str | None) -> Attribution:
+        return self.attributions.get(qualified_model or "", self.attribution)
 
     @property
     def passed(self) -> bool:

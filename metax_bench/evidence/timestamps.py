@@ -3,6 +3,7 @@
 import ssl
 from pathlib import Path
 
+import msgspec
 from cryptography import x509
 from rfc3161_client import (
     HashAlgorithm,
@@ -13,11 +14,19 @@ from rfc3161_client import (
 )
 
 from metax_bench.config.files import read_text
-from metax_bench.errors import SettingsError
+from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.encoding import sha256, timestamp
-from metax_bench.verify.results import Stamp
 
 TIMEOUT_S = 20
+
+
+class Stamp(msgspec.Struct, kw_only=True):
+    """A time-stamp token. Its time counts only if it is `trusted`: signed under a root that the reader named."""
+
+    file: str
+    time: str
+    authority: str
+    trusted: bool
 
 
 def request_token(authority: str, content: bytes) -> bytes:
@@ -37,7 +46,7 @@ def request_token(authority: str, content: bytes) -> bytes:
         if response.status_code != 200:
             raise ValueError(f"It answered with HTTP {response.status_code}.")
         read_token("", response.content, content)
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, EvidenceError) as error:
         cause = str(error).rstrip(".") or type(error).__name__
         raise SettingsError(f"The time-stamp authority gave no token: {cause}. Check the URL of --timestamp.") from None
     return response.content
@@ -47,22 +56,37 @@ def read_roots(path: Path) -> list[x509.Certificate]:
     try:
         return x509.load_pem_x509_certificates(read_text(path).encode())
     except ValueError:
-        raise SettingsError(f"{path} holds no certificate. Give the authority's root certificate as PEM.") from None
+        raise SettingsError(
+            f"{path} holds no certificate. Give the authority's root certificate as PEM.",
+            f"{path} 中没有证书。请提供该机构 PEM 格式的根证书。",
+        ) from None
+
+
+def _in_der_order(token: bytes) -> bytes:
+    """Some authorities list their certificates as a chain, which our parser refuses. No signature covers the order."""
+    from asn1crypto import cms, tsp
+
+    listed = tsp.TimeStampResp.load(token)["time_stamp_token"]["content"]["certificates"]
+    if not isinstance(listed, cms.CertificateSet):
+        return token
+    return token.replace(listed.contents, b"".join(sorted(certificate.dump() for certificate in listed)), 1)
 
 
 def read_token(name: str, token: bytes, content: bytes, roots: list[x509.Certificate] | None = None) -> Stamp:
-    """What a token says of a file, or ValueError. Without roots, nothing shows who signed it."""
+    """What a token says of a file, or EvidenceError. Without roots, nothing shows who signed it."""
     try:
-        response = decode_timestamp_response(token)
+        response = decode_timestamp_response(_in_der_order(token))
         info, (signer,) = response.tst_info, response.signed_data.signer_infos
         time, authority = timestamp(info.gen_time.timestamp()), signer.issuer.rfc4514_string()
     except (ValueError, KeyError, TypeError):
-        raise ValueError("It is not an RFC 3161 token.") from None
+        raise EvidenceError("It is not an RFC 3161 token.", "它不是 RFC 3161 时间戳。") from None
     if info.message_imprint.message.hex() != sha256(content):
-        raise ValueError("The token is for other content.")
+        raise EvidenceError("The token is for other content.", "该时间戳对应的是别的内容。")
     if roots:
         try:
             VerifierBuilder(roots=roots).build().verify_message(response, content)
         except (VerificationError, ValueError):
-            raise ValueError("The token is not signed under the root that was given.") from None
+            raise EvidenceError(
+                "The token is not signed under the root that was given.", "该时间戳不是由所给的根证书签发的。"
+            ) from None
     return Stamp(file=name, time=time, authority=authority, trusted=bool(roots))

@@ -43,8 +43,12 @@ def quote(plan: Plan) -> str:
     cost = (
         "unknown" if costs is None else "at most " + (" + ".join(f"{number(v)} {c}" for c, v in costs.items()) or "0")
     )
-    where = "the simulator" if plan.target.attribution == "simulated" else plan.target.url
-    return f"The plan is {size} to {', '.join(plan.models)} at {where}. Its cost is {cost}."
+    places = {
+        name: "the simulator" if endpoint.attribution == "simulated" else endpoint.url
+        for name, endpoint in plan.endpoints.items()
+    }
+    where = f", where {' and '.join(f'{name} is {place}' for name, place in places.items())}"
+    return f"The plan is {size} to {', '.join(plan.models)}{where if plan.targets else f' at {places[None]}'}. Its cost is {cost}."
 
 
 class Budget:
@@ -70,7 +74,7 @@ class Budget:
 
     def charge(self, record: Record) -> None:
         """A refused call is free. One whose usage is unknown is taken to have cost the most that it could."""
-        price = self._prices[record.model]
+        price = self._prices[record.qualified_model]
         if record.prompt_tokens is not None and record.total_tokens is not None:
             output = record.total_tokens - record.prompt_tokens
             cached = record.cache_read_tokens or 0, record.cache_write_tokens or 0

@@ -7,12 +7,18 @@ from itertools import chain, islice
 
 from metax_bench.client.request import Request
 from metax_bench.client.result import ChatResult
+from metax_bench.client.wire.engine import engine
 from metax_bench.load.job import Caller
 from metax_bench.load.slots import Ready, Session, Slot, Slots, at_once, task_group
 
 
 async def keep_full(
-    job: Caller, slots: Slots, sessions: Iterator[Session], ramp_s: float = 0, ready: Ready = at_once
+    job: Caller,
+    slots: Slots,
+    sessions: Iterator[Session],
+    models: Iterable[str],
+    ramp_s: float = 0,
+    ready: Ready = at_once,
 ) -> None:
     """Start the sessions in order. Twice as many are built as may fly, so the next is ready when one ends."""
 
@@ -22,8 +28,9 @@ async def keep_full(
 
     async with task_group() as tasks:
         first_wave = [tasks.create_task(user()) for _ in range(slots.width)]
-        await job.client.pool.connect_ahead(slots.width)
-        await job.client.engine.turn()  # turns go in order, so the first wave is built by now
+        for client in dict.fromkeys(map(job.clients.client_for, models)):
+            await client.pool.connect_ahead(slots.width)
+        await engine().turn()  # turns go in order, so the first wave is built by now
         opening = tasks.create_task(slots.open(await ready(), ramp_s))
         second_wave = [tasks.create_task(user()) for _ in range(slots.width)]
         if first_wave:  # `await task` would cancel that task alone, and its slot would let one more call go
@@ -47,4 +54,5 @@ async def closed_loop(
         if result and on_result:
             on_result(request, result)
 
-    await keep_full(job, slots, (partial(call, request) for request in chain(first_wave, owed)))
+    sessions = (partial(call, request) for request in chain(first_wave, owed))
+    await keep_full(job, slots, sessions, {request.model for request in first_wave})

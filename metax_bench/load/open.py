@@ -3,23 +3,26 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from time import perf_counter as now
+from typing import TYPE_CHECKING
 
-from metax_bench.load.job import Caller
 from metax_bench.load.slots import Ready, Session, Slots, at_once, sleep_until, task_group
+
+if TYPE_CHECKING:
+    from metax_bench.client.wire.pool import Pool
 
 BUILD_AHEAD_S = 0.25
 CONNECT_AHEAD = 32
 
 
 async def open_loop(
-    job: Caller,
+    pool: "Pool",
     slots: Slots,
     sessions: Iterable[tuple[float, Session]],
     over: Callable[[], bool],
     ready: Ready = at_once,
 ) -> None:
     """Begin each session shortly before its time, in seconds from the start, so that it is built when it is due."""
-    await job.client.pool.connect_ahead(min(slots.width, CONNECT_AHEAD))
+    await pool.connect_ahead(min(slots.width, CONNECT_AHEAD))
     start = await ready() + BUILD_AHEAD_S
     room = asyncio.Semaphore(2 * slots.width)  # a backlog stays in the schedule, where it takes no memory
     async with task_group() as tasks:

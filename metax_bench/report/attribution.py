@@ -1,26 +1,41 @@
 """The part of a report that says who answered, and how that is known."""
 
+from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import GPU_MEASUREMENTS, Summary
+from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import value_text
+from metax_bench.report.sentences import Sentences
+
+
+def grade_name(attribution: str, say: Language) -> str:
+    chinese = {"pinned": "已锁定", "declared": "作者声明", "simulated": "模拟", "unknown": "未知"}
+    return say(attribution, chinese.get(attribution, attribution))
 
 
 def contradictions(summary: Summary) -> list[str]:
     """Evidence against MetaX, for the top of the report."""
-    return [finding.detail for finding in summary.findings if finding.verdict == "contradicted"]
+    about = Sentences(summary.language).about
+    return [about(f.target, f.message) for f in summary.findings if f.verdict == "contradicted"]
 
 
-def attribution_section(summary: Summary) -> Section:
-    say = summary.language
+def attribution_section(plan: Plan, summary: Summary) -> Section:
+    say, sentences = summary.language, Sentences.of(plan, summary.language)
     title = say("Who answered", "算力归属")
     if not summary.findings:
         return Section(title, [])
     verdicts = {"established": "已确认", "not established": "未确认", "contradicted": "有反证"}
-    rows = [[f.claim, say(f.verdict, verdicts[f.verdict]), f.detail, f.evidence or ""] for f in summary.findings]
+    rows = [
+        [sentences.claim(f), say(f.verdict, verdicts[f.verdict]), f.message, f.evidence or ""] for f in summary.findings
+    ]
+    grades = [
+        sentences.about(name, grade_name(plan.targets[name].attribution if name else summary.attribution, say))
+        for name in plan.endpoints
+    ]
     limit = say(
-        f"The attribution is “{summary.attribution}”. A client's log cannot show which GPU answered; "
+        f"The attribution is “{', '.join(grades)}”. A client's log cannot show which GPU answered; "
         "this is what the evidence does and does not establish.",
-        f"归属等级为“{summary.attribution}”。客户端的日志无法说明是哪块 GPU 作答；下表列出证据能确认和不能确认的内容。",
+        f"归属等级为“{'，'.join(grades)}”。客户端的日志无法说明是哪块 GPU 作答；下表列出证据能确认和不能确认的内容。",
     )
     header = say("Claim,Verdict,Basis,File", "主张,结论,依据,文件").split(",")
     table = Table(say("What was established", "已确认的内容"), header, rows, labels=4)
@@ -30,8 +45,15 @@ def attribution_section(summary: Summary) -> Section:
 def _gpu_table(summary: Summary) -> list[Part]:
     say, rows = summary.language, []
     for load in (measurement for measurement in summary.measurements if measurement.name == "gpu.load"):
-        values = [value_text(summary.find(name, load.model, load.group)) for name in GPU_MEASUREMENTS]
-        rows.append([load.model or say("all", "全部"), load.group or say("all", "全部"), *values, f"{load.n:,}"])
+        values = [value_text(summary.find(name, load.model, load.group, load.target)) for name in GPU_MEASUREMENTS]
+        rows.append(
+            [
+                load.qualified_model or load.target or say("all", "全部"),
+                load.group or say("all", "全部"),
+                *values,
+                f"{load.n:,}",
+            ]
+        )
     header = say(
         "Model,Group,Load,Power (W),Output tokens per joule,Readings", "模型,分组,负载,功耗（W）,每焦耳输出 token,读数"
     ).split(",")

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, LogFormatterSciNotation
 
+from metax_bench.evidence.encoding import check_unsealed
 from metax_bench.language import Language
 from metax_bench.text import one_line, printable, width
 
@@ -144,6 +145,7 @@ def canvas(
     path: Path, subject: Subject, columns: int = 1, rows: int = 1, height: float = 4.0, share_y: bool = True
 ) -> Iterator[Sheet]:
     """Axes to draw on. When the block ends, the figure is saved as a PNG."""
+    check_unsealed(path)
     say = subject.language if chinese_font() else Language.EN
     with mpl.rc_context({**STYLE, "font.family": _families()}):
         figure = Figure(figsize=(10, height), layout="constrained", facecolor="white")
@@ -151,6 +153,8 @@ def canvas(
         yield Sheet(figure, list(grid.flat), say)
         if subject.attribution == "simulated":
             mark = say("SIMULATED: not a real model or GPU", "模拟数据：并非真实的模型或 GPU")
+            if some := getattr(subject, "simulated_among_real", None):
+                mark = say("SIMULATED, and not real: ", "模拟数据，并非真实：") + ", ".join(map(short, some))
             figure.suptitle(mark, x=0.995, ha="right", color=ALARM, fontsize=9)
         _make_legible(figure)
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,9 +1,12 @@
 """The report that every suite shares: its own result first, then doubts, figures, attribution and method."""
 
 import json
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 
-from metax_bench.evidence.plan import Plan, called_models
+import msgspec
+
+from metax_bench.evidence.plan import Endpoint, Plan, called_models
 from metax_bench.evidence.summary import COST_MEASUREMENTS, Summary
 from metax_bench.language import Language, simulated_mark
 from metax_bench.report.attribution import attribution_section, contradictions
@@ -14,25 +17,44 @@ from metax_bench.text import number
 LONGEST_SETTING = 300
 
 
-def compose(plan: Plan, summary: Summary, figures: Collection[str] = ()) -> Document:
-    """A run's report. `figures` names the PNG files that its folder has."""
+def compose(plan: Plan, summary: Summary, figures: Collection[str] = (), extras: Collection[str] = ()) -> Document:
+    """A run's report. `figures` names the PNG files that its folder has, and `extras` the author's other files."""
     say, layout = summary.language, layout_for(plan, summary)
     captions = {name: text for name, text in layout.captions().items() if name in figures}
-    pictures: list[Part] = [
-        Picture(name, captions.get(name, name)) for name in captions | dict.fromkeys(sorted(figures))
-    ]
     sections = [
         Section(say("Result", "结果"), [*layout.result(), *_gates(summary)]),
         Section(say("How far to trust it", "可信程度"), _doubts(summary)),
-        Section(say("Figures", "图表"), pictures),
+        Section(say("Figures", "图表"), [Picture(name, caption) for name, caption in captions.items()]),
         *layout.details(),
         Section(say("Cost", "费用"), _cost(plan, summary)),
-        attribution_section(summary),
+        attribution_section(plan, summary),
+        Section(
+            say("The author's additions", "作者添加的内容"), _additions(sorted({*figures} - {*captions}), extras, say)
+        ),
         Section(say("Method", "方法"), [*layout.method(), _settings(plan, summary)]),
         Section(say("Check it yourself", "自行核验"), _checking(plan, summary)),
     ]
     document = Document(layout.title(), say, _lead(plan, summary), [section for section in sections if section.parts])
-    return finish(document, simulated=summary.attribution == "simulated")
+    if some := summary.simulated_among_real:
+        _mark_rows(document, some)
+    return finish(document, simulated=summary.attribution == "simulated" and not some)
+
+
+def _mark_rows(document: Document, models: list[str]) -> None:
+    """Where simulated models stand among real ones, the mark follows each of their names."""
+    names = "|".join(map(re.escape, sorted(models, key=len, reverse=True)))
+    name = re.compile(rf"(?<![\w./-])(?:{names})(?![\w/-]|\.\w| @| \[)", re.ASCII)
+
+    def marked(text: str) -> str:
+        return name.sub(lambda found: found[0] + simulated_mark(document.language, True), text)
+
+    document.title = marked(document.title)
+    for part in (part for section in document.sections for part in section.parts):
+        if isinstance(part, Table):
+            part.caption, part.header = marked(part.caption), list(map(marked, part.header))
+            part.rows = [list(map(marked, row)) for row in part.rows]
+        elif isinstance(part, Paragraph):
+            part.text = marked(part.text)
 
 
 def finish(document: Document, simulated: bool) -> Document:
@@ -48,9 +70,15 @@ def finish(document: Document, simulated: bool) -> Document:
     return document
 
 
-def cautions(status: str | None, attribution: str | None, say: Language) -> Iterator[Part]:
+def cautions(
+    status: str | None, attribution: str | None, say: Language, among_real: Sequence[str] = ()
+) -> Iterator[Part]:
     """What stands above a run's numbers, wherever they are shown."""
-    if attribution == "simulated":
+    if names := say(", ", "、").join(among_real):
+        yield Notice(
+            say(f"Simulated, and no real model or GPU: {names}.", f"以下为模拟数据，并非真实的模型或 GPU：{names}。")
+        )
+    elif attribution == "simulated":
         yield Notice(say("Simulated: no real model or GPU was measured.", "模拟数据：未测量任何真实的模型或 GPU。"))
     if status == "failed":
         yield Notice(say("Failed: nothing in this run succeeded.", "失败：本次运行没有任何成功的调用。"))
@@ -59,8 +87,24 @@ def cautions(status: str | None, attribution: str | None, say: Language) -> Iter
 
 
 def _lead(plan: Plan, summary: Summary) -> list[Part]:
-    notices = [*map(Notice, contradictions(summary)), *cautions(summary.status, summary.attribution, summary.language)]
-    return notices + ([Paragraph(plan.label)] if plan.label else [])
+    say, some = summary.language, summary.simulated_among_real
+    lead = [*map(Notice, contradictions(summary)), *cautions(summary.status, summary.attribution, say, some)]
+    if plan.label:
+        lead.append(
+            Paragraph(say(f"The author's note, unchecked: “{plan.label}”", f"作者的说明（未经核验）：“{plan.label}”"))
+        )
+    return lead
+
+
+def _additions(figures: list[str], extras: Collection[str], say: Language) -> list[Part]:
+    if not (figures or extras):
+        return []
+    notice = say(
+        "The author added these. They are sealed, but nothing in them is recomputed or checked.",
+        "以下内容由作者添加。它们已被封存，但未经重算或核验。",
+    )
+    pictures = [Picture(name, say(f"The author's figure “{name}”", f"作者的图“{name}”")) for name in figures]
+    return [Paragraph(notice), *pictures, *([Bullets(list(extras))] if extras else [])]
 
 
 def _doubts(summary: Summary) -> list[Part]:
@@ -76,7 +120,7 @@ def _gates(summary: Summary) -> list[Part]:
         missed = say("not measured", "未测得") if gate.value is None else say("missed", "未达标")
         rows.append(
             [
-                " ".join(filter(None, (gate.model, gate.group))),
+                gate.subject,
                 gate.name,
                 say("met", "达标") if gate.passed else missed,
                 ", ".join(f"{sign} {bound:g}" for sign, bound in bounds if bound is not None),
@@ -103,13 +147,27 @@ def _cost(plan: Plan, summary: Summary) -> list[Part]:
     return [Table(caption, header, rows, labels=2)]
 
 
+def _of_target(endpoint: Endpoint, say: Language) -> dict[str, object]:
+    hardware = endpoint.hardware and msgspec.to_builtins(endpoint.hardware)
+    return {
+        "endpoint": endpoint.url,
+        "proxy": endpoint.proxy,
+        "headers": endpoint.headers or None,
+        say("hardware, as declared", "硬件（作者声明）"): hardware
+        and ", ".join(f"{k}: {v}" for k, v in hardware.items()),
+    }
+
+
 def _settings(plan: Plan, summary: Summary) -> Table:
     say, counts = summary.language, summary.counts
     facts = {
         "suite": f"{plan.provenance.suite}, version {plan.provenance.suite_version}",
         "started": plan.created,
-        "endpoint": plan.target.url,
-        "proxy": plan.target.proxy,
+        **{
+            f"{fact} ({name})" if name else fact: value
+            for name, endpoint in plan.endpoints.items()
+            for fact, value in _of_target(endpoint, say).items()
+        },
         **plan.settings,
         "timeout_s": plan.timeout_s,
         "unmodified": plan.provenance.unmodified,

@@ -13,7 +13,7 @@ from metax_bench.report.markdown import part_markdown, to_markdown
 
 
 def document_of(folder: RunFolder, summary: Summary) -> Document:
-    return compose(folder.plan, summary, folder.figure_names())
+    return compose(folder.plan, summary, folder.figure_names(), folder.extra_names())
 
 
 def report_files(folder: RunFolder, summary: Summary) -> dict[str, bytes]:

@@ -1,12 +1,12 @@
 """How a suite presents its numbers. A suite without a layout of its own gets this one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from metax_bench import plugins
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement, Summary
-from metax_bench.language import Language
+from metax_bench.language import Language, Wording
 from metax_bench.report.document import Part, Section, Table
 from metax_bench.text import number
 
@@ -14,6 +14,21 @@ if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
 
 ROUGH = "†"
+_METRIC_NAMES = {
+    "ttft_ms": ("Time to first token (ms)", "首 token 时延（ms）"),
+    "first_answer_ms": ("Time to first answer token (ms)", "首个回答 token 时延（ms）"),
+    "total_ms": ("Total time (ms)", "总耗时（ms）"),
+    "tpot_ms": ("Time per output token (ms)", "每 token 耗时（ms）"),
+    "decode_tokens_per_s": ("Decode speed (tokens/s)", "解码速度（token/s）"),
+    "e2e_tokens_per_s": ("End-to-end speed (tokens/s)", "端到端速度（token/s）"),
+    "output_tokens": ("Output length (tokens)", "输出长度（token）"),
+    "prompt_tokens": ("Input length (tokens)", "输入长度（token）"),
+    "cache_read_tokens": ("Input read from cache (tokens)", "缓存命中的输入（token）"),
+}
+
+
+def metric_name(metric: str, say: Language) -> str:
+    return say(*_METRIC_NAMES.get(metric, (metric, metric)))
 
 
 def value_text(measurement: Measurement | None, unit: bool = False) -> str:
@@ -44,6 +59,8 @@ def interval_text(measurement: Measurement | None) -> str:
 class Layout:
     """A plug-in in `metax_bench.layouts`, under its evaluator's name. Its text follows from plan and summary alone."""
 
+    wording: ClassVar[Wording] = {}  # of the suite's own flags; it outranks the wording that every run shares
+
     def __init__(self, plan: Plan, summary: Summary) -> None:
         self.plan, self.summary, self.say = plan, summary, summary.language
 
@@ -73,7 +90,7 @@ class Layout:
         labels = [say("Model", "模型"), *([say("Group", "分组")] if grouped else []), say("Measurement", "指标")]
         rows = [
             [
-                m.model or "",
+                m.qualified_model or "",
                 *([m.group or ""] if grouped else []),
                 m.name,
                 value_text(m, unit=True),
@@ -85,7 +102,9 @@ class Layout:
         return Table(caption, [*labels, say("Value", "数值"), say("95% interval", "95% 区间"), "n"], rows, len(labels))
 
 
+def layout_class(plan: Plan) -> type[Layout]:
+    return plugins.optional("layouts", plan.provenance.evaluator) or Layout
+
+
 def layout_for(plan: Plan, summary: Summary) -> Layout:
-    name = plan.provenance.evaluator
-    kind: type[Layout] = plugins.load("layouts", name) if name in plugins.installed("layouts") else Layout
-    return kind(plan, summary)
+    return layout_class(plan)(plan, summary)

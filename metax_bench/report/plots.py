@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from metax_bench.analysis.statistics import observed, quantile_interval
 from metax_bench.language import Language
 from metax_bench.report.canvas import ALARM, FAINT, INK, colour, short
-from metax_bench.report.names import metric_name
+from metax_bench.report.layout import metric_name
 from metax_bench.text import number
 
 MOST_MARKS = 2000  # more would only be ink; medians and intervals still use every call

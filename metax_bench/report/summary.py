@@ -1,18 +1,29 @@
 """From an evaluator's numbers to a run's summary: the part that every suite shares."""
 
+import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 import pandas as pd
 
+from metax_bench import plugins
 from metax_bench.analysis.cost import costs
-from metax_bench.analysis.evaluation import Evaluation, Evidence
+from metax_bench.analysis.evaluation import Evaluation, Evidence, evaluate
 from metax_bench.analysis.thresholds import gates
-from metax_bench.attribution.findings import attribution, findings, gpu_measurements, probe_flags
+from metax_bench.attribution.findings import attribution, attributions, findings
+from metax_bench.attribution.gpu import gpu_measurements
+from metax_bench.attribution.self_hosted import probe_flags
 from metax_bench.evidence.encoding import pretty_json
-from metax_bench.evidence.folder import KILLED, Outcome, RunFolder
-from metax_bench.evidence.summary import Counts, Flag, Status, Summary
-from metax_bench.run.bare_logs import Sources
+from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.folder import RunFolder, Sources
+from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.record import Attribution
+from metax_bench.evidence.release import release
+from metax_bench.evidence.summary import Counts, Measurement, Status, Summary
+from metax_bench.language import Language
+from metax_bench.report.layout import layout_class
+from metax_bench.report.sentences import worded
 
 _TALLIED = ["model", "phase", "group", "item", "settled", "ok", "error_kind"]
 
@@ -32,130 +43,92 @@ def _counts(evidence: Evidence) -> Counts:
 
 
 def _log_flags(evidence: Evidence, sources: Sources) -> Iterator[Flag]:
-    say, foreign = evidence.say, int(evidence.calls["schema"].isna().sum())
-    yield Flag(
-        "bare_log",
-        say(
-            "These calls come from a log, without a plan, so some may be missing and the report is not sealed. "
-            "For a figure to publish, report on a run's folder.",
-            "这些调用来自没有计划的日志，可能有所缺失，报告也未封存。如需发布，请对某次运行的文件夹生成报告。",
-        ),
-    )
-    if foreign:
-        yield Flag(
-            "twelve_fields",
-            say(
-                f"Lines with only twelve fields: {foreign:,}. They do not say what was asked, who answered, or how "
-                "the times were taken, which may not be as under Method.",
-                f"{foreign:,} 行只有十二个字段，没有说明请求内容、作答方和计时方式，其计时方式可能与“方法”一节不同。",
-            ),
-        )
+    yield Flag("bare_log")
+    if foreign := int(evidence.calls["schema"].isna().sum()):
+        yield Flag.of("twelve_fields", count=foreign)
     if sources.runs > 1:
-        yield Flag(
-            "mixed_runs",
-            say(
-                f"The calls of {sources.runs:,} runs are pooled. Where one model was asked at several endpoints, or "
-                "in several benchmarks, each has a row of its own. To set runs side by side: metax-bench compare.",
-                f"这里合并了 {sources.runs:,} 次运行的调用。同一模型的不同端点或不同基准各占一行。"
-                "如需对比各次运行，请使用 metax-bench compare。",
-            ),
-        )
+        yield Flag.of("mixed_runs", runs=sources.runs)
     if sources.torn:
-        count, first = len(sources.torn), sources.torn[0]
-        yield Flag(
-            "torn_lines",
-            say(
-                f"Lines cut short by a writer that died, and left out: {count:,}. The first is {first}.",
-                f"{count:,} 行因写入进程中断而不完整，已略去。第一处为 {first}。",
-            ),
-        )
+        yield Flag.of("torn_lines", count=len(sources.torn), first=sources.torn[0])
 
 
-def _run_flags(evidence: Evidence, counts: Counts) -> Iterator[Flag]:
-    say, plan = evidence.say, evidence.plan
-    if attribution(evidence) == "simulated":
-        yield Flag(
-            "simulated",
-            say(
-                "These numbers are simulated, and say nothing about any real model or GPU. "
-                "To measure one, set GITEE_AI_TOKEN or give a server's URL as the target.",
-                "这些数字来自模拟器，与任何真实的模型或 GPU 无关。要实测，请设置 GITEE_AI_TOKEN，或把服务器的 URL 作为目标。",
-            ),
+def _run_flags(evidence: Evidence, counts: Counts, grades: dict[str, Attribution]) -> Iterator[Flag]:
+    if simulated := [model for model, grade in grades.items() if grade == "simulated"]:
+        yield (
+            Flag("simulated") if len(simulated) == len(grades) else Flag.of("simulated", case="some", models=simulated)
         )
-    if not plan.work and (sources := evidence.folder.observation("sources", Sources)):
+    if not evidence.plan.work and (sources := evidence.folder.observation("sources", Sources)):
         yield from _log_flags(evidence, sources)
-    outcome = evidence.folder.observation("outcome", Outcome) or Outcome(KILLED)
-    if outcome.stopped or counts.missing:
-        reason = f"{outcome.stopped} " if outcome.stopped else ""
-        missing = (
-            say(
-                f", with {counts.missing:,} of {counts.planned:,} planned items missing",
-                f"，计划的 {counts.planned:,} 项中缺少 {counts.missing:,} 项",
-            )
-            if counts.missing
-            else ""
-        )
-        yield Flag(
-            "partial",
-            say(
-                f"The run was cut short{missing}. {reason}--resume makes the rest.",
-                f"运行提前结束{missing}。{reason}可用 --resume 补齐。",
-            ),
-        )
+    if (reasons := evidence.folder.stop_reasons()) or counts.missing:
+        case = "missing" if counts.missing else "stopped"
+        yield Flag.of("partial", case=case, missing=counts.missing, planned=counts.planned, reasons=reasons)
     if cancelled := int((evidence.calls.error_kind == "cancelled").sum()):
-        yield Flag(
-            "cancelled",
-            say(
-                f"Calls cancelled in flight: {cancelled:,}. They are in no statistic, and slow calls are the "
-                "likeliest to be cut. For a figure to publish, run again without interruption.",
-                f"{cancelled:,} 次调用在进行中被取消，未计入任何统计，而慢的调用最容易被打断。如需发布，请不中断地重测。",
-            ),
-        )
-    if plan.settings.get("cache") == "warm":
-        yield Flag(
-            "warm_cache",
-            say(
-                "Prompts had no nonce, so repeats measure the server's cache. Use --cache cold to avoid it.",
-                "提示词未加随机数，重复的提示词测到的是服务器的缓存。要测新提示词，请使用 --cache cold。",
-            ),
-        )
+        yield Flag.of("cancelled", count=cancelled)
+
+
+def _with_target(measurement: Measurement, plan: Plan) -> Measurement:
+    """Evaluators know a model by its qualified name; the summary keeps the two parts apart."""
+    model, target = plan.split(measurement.model or "")
+    return msgspec.structs.replace(measurement, model=model, target=target) if target else measurement
 
 
 def summarise(evidence: Evidence, evaluation: Evaluation) -> Summary:
-    """Add the run's status, cost, gates and attribution to what its evaluator found."""
-    plan, counts = evidence.plan, _counts(evidence)
-    flags = list(_run_flags(evidence, counts))
+    """Add the run's status, cost, gates and attribution to what its evaluator found, and word its flags."""
+    plan, counts, grades = evidence.plan, _counts(evidence), attributions(evidence)
+    flags = list(_run_flags(evidence, counts, grades))
     status: Status = "partial" if any(flag.code == "partial" for flag in flags) else "completed"
     if counts.failed == counts.made and (status == "completed" or (evidence.calls.error_kind != "cancelled").any()):
         status = "failed"
     place = {model: index for index, model in enumerate(plan.models)}
-    measurements = evaluation.measurements + costs(evidence.calls, plan.prices) + gpu_measurements(evidence)
-    measurements.sort(key=lambda measurement: place.get(measurement.model or "", len(place)))
-    return Summary(
+    found = evaluation.measurements + costs(evidence.calls, plan.prices) + gpu_measurements(evidence)
+    measurements = [_with_target(m, plan) for m in sorted(found, key=lambda m: place.get(m.model or "", len(place)))]
+    summary = Summary(
+        release=release(layout_class(plan).__module__, *plugins.modules("evaluators", plan.provenance.evaluator)),
         run_id=plan.run_id,
         language=evidence.say,
         status=status,
         attribution=attribution(evidence),
+        attributions=grades,
         counts=counts,
         provenance=plan.provenance,
         fingerprints=plan.fingerprints(),
         flags=flags + evaluation.flags + probe_flags(evidence),
         findings=findings(evidence),
-        gates=gates(plan.thresholds, measurements, plan.models),
+        gates=gates(plan.thresholds, measurements, plan),
         measurements=measurements,
     )
+    return worded(plan, summary, evidence.say)
+
+
+def stored_summary(folder: RunFolder, say: Language) -> Summary:
+    """A folder's own numbers, in a language. Format 1 kept no parameters, so those come from the evidence."""
+    summary = folder.summary
+    if summary.schema == 1:
+        with contextlib.suppress(Exception):  # with damaged evidence or without a plug-in, the stored words remain
+            evidence = Evidence.load(folder, say)
+            fresh = summarise(evidence, evaluate(evidence))
+            if [(f.code, f.verdict) for f in fresh.findings] == [(f.code, f.verdict) for f in summary.findings]:
+                summary.findings = fresh.findings
+            if {flag.code for flag in summary.flags} <= {flag.code for flag in fresh.flags}:
+                summary.flags = fresh.flags
+    return worded(folder.plan, summary, say)
 
 
 def derived_files(folder: RunFolder, summary: Summary, evaluation: Evaluation) -> dict[str, bytes]:
     """The data files that follow from an evaluation, by name."""
+
+    def marked(item: dict[str, Any]) -> dict[str, Any]:
+        model, target = folder.plan.split(str(item.get("model")))
+        apart = {"model": model, "target": target} if target else {}
+        return {**item, **apart, "attribution": summary.attribution_of(str(item.get("model")))}
+
     files = {folder.summary_file.name: pretty_json(summary), **evaluation.files}
     if evaluation.items:
-        marked = [{**item, "attribution": summary.attribution} for item in evaluation.items]
-        files[folder.items_file.name] = msgspec.json.Encoder().encode_lines(marked)
+        files[folder.items_file.name] = msgspec.json.Encoder().encode_lines(map(marked, evaluation.items))
     return files
 
 
 def summary_table(summary: Summary) -> pd.DataFrame:
-    """The measurements as a DataFrame, each marked with the run's attribution."""
-    rows = map(msgspec.structs.asdict, summary.measurements)
-    return pd.DataFrame(rows).assign(attribution=summary.attribution)
+    """The measurements as a DataFrame, each marked with its model's attribution."""
+    grades = [summary.attribution_of(measurement.qualified_model) for measurement in summary.measurements]
+    return pd.DataFrame(map(msgspec.structs.asdict, summary.measurements)).assign(attribution=grades)

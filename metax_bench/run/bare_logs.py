@@ -15,21 +15,13 @@ import msgspec
 
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import SCHEMA, is_torn, timestamp
-from metax_bench.evidence.folder import Outcome, RunFolder
+from metax_bench.evidence.folder import Outcome, RunFolder, Sources
 from metax_bench.evidence.plan import Endpoint, Plan, Provenance
-from metax_bench.evidence.record import Attribution
+from metax_bench.evidence.record import Attribution, qualified
+from metax_bench.suites import DEFAULT_SUITE
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None
 Time = Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None
-
-
-class Sources(msgspec.Struct):
-    """`observations/sources.json`: the logs' names, and what was left out of them."""
-
-    files: list[str]
-    runs: int = 0
-    repeats: int = 0
-    torn: list[str] = []
 
 
 class _Line(msgspec.Struct, kw_only=True, gc=False):
@@ -50,6 +42,7 @@ class _Line(msgspec.Struct, kw_only=True, gc=False):
     run_id: str | None = None
     attribution: Attribution = "unknown"
     benchmark: str | None = None
+    target: str | None = None
 
 
 class _Series(NamedTuple):
@@ -68,7 +61,7 @@ def _public(endpoint: str) -> str:
 
 def _series(call: _Line) -> _Series:
     place = "sim" if call.attribution == "simulated" else _public(call.endpoint)  # the simulator's port is chance
-    return _Series(call.model, place.removesuffix("/chat/completions"), call.benchmark)
+    return _Series(qualified(call.model, call.target), place.removesuffix("/chat/completions"), call.benchmark)
 
 
 def _labels(series: list[_Series]) -> dict[_Series, str]:
@@ -134,7 +127,7 @@ def _published(call: _Line, line: bytes, label: str) -> bytes:
         return line
     fields: dict[str, Any]
     if call.schema:
-        fields = msgspec.json.decode(line)
+        fields = msgspec.json.decode(line) | {"target": None}  # its name is now in the model's
         if str(fields.get("reported_model")).lower() == call.model.lower():
             fields["reported_model"] = label
     else:
@@ -161,7 +154,7 @@ def folder_from_logs(paths: list[Path], out: Path | str | None = None) -> RunFol
     plan = Plan(
         run_id=digest.hexdigest()[:32],
         created=timestamp(min(began.values()).timestamp()),
-        provenance=Provenance(suite="log", suite_version="1", evaluator="latency"),
+        provenance=Provenance(suite="log", suite_version="1", evaluator=DEFAULT_SUITE),
         target=Endpoint(
             kind="log",
             url=places.pop() if len(places) == 1 and "sim" not in places else None,

@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterator
 
 from tqdm import tqdm
 
+from metax_bench.language import Language
+
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
+def progress_bar(say: Language = Language.EN) -> Iterator[Callable[[int, int], None]]:
     """Yields a function of (done, total). A file or a pipe gets a line now and then, instead of a bar."""
     in_jupyter = type(sys.stderr).__module__.startswith("ipykernel")
     live = in_jupyter or sys.stderr.isatty()
     pace = 0.2 if live else 30
     with tqdm(
         total=1,
-        desc="Measuring",
+        desc=say("Measuring", "测量中"),
         file=sys.stdout if in_jupyter else sys.stderr,  # Jupyter paints stderr as an error
         leave=in_jupyter,
         delay=pace,

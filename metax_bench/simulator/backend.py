@@ -12,7 +12,6 @@ import msgspec
 
 from metax_bench.simulator.replies import ChatRequest, Script, compose, tokenise
 from metax_bench.simulator.settings import MODELS, SimSettings
-from metax_bench.suites.clis.simulated import guess
 
 CACHE_BLOCK_TOKENS = 16
 CACHE_BLOCKS = 200_000
@@ -63,7 +62,7 @@ class Turn:
     def __init__(self, backend: "Backend", ask: ChatRequest, arrived: float) -> None:
         self._backend, self._model, self._arrived = backend, MODELS[ask.model], arrived
         self._random = random.Random(f"{backend.settings.seed}/{backend.served}")
-        self.script = script = backend.scripts.popleft() if backend.scripts else guess(ask) or compose(ask)
+        self.script = script = backend.scripts.popleft() if backend.scripts else compose(ask)
         pieces = [Piece("reasoning", token) for token in tokenise(script.reasoning)]
         pieces += [Piece("content", token) for token in tokenise(script.content)]
         for place, call in enumerate(script.tool_calls):

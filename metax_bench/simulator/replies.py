@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
+from metax_bench import plugins
 from metax_bench.simulator import copilot
 from metax_bench.simulator.settings import MODELS
-from metax_bench.suites.quality.simulated import scored_answer
 
 # A token is a Chinese character, a short run of letters or digits, or a sign, with the space before it.
 _TOKEN = re.compile(r"\s*(?:[A-Za-z]{1,12}|[0-9]{1,3}|\S)|\s+")
@@ -17,6 +17,7 @@ _FILLER = {
     False: "This reply is simulated, and no model or card had a part in it. Its words arrive on a known schedule. ",
     True: "这段回复来自模拟器，背后没有任何模型或显卡。每个字都按已知的时间表送出，用来检验计时是否准确。",
 }
+SUITES_REPLIES = [plugins.load("simulated_replies", name) for name in sorted(plugins.installed("simulated_replies"))]
 
 
 class ChatRequest(msgspec.Struct):
@@ -77,10 +78,16 @@ def _as_copilot(ask: ChatRequest) -> Script:
     return Script(tool_calls=calls) if calls else Script(content=copilot.HINT[not question.isascii()])
 
 
+def _suites_answer(ask: ChatRequest) -> str | None:
+    """What a suite's hook in `metax_bench.simulated_replies` says to a prompt that it knows."""
+    prompt = ask.text()
+    return next(filter(None, (reply(ask.model, prompt) for reply in SUITES_REPLIES)), None)
+
+
 def compose(ask: ChatRequest) -> Script:
     if copilot.is_copilot(ask.tools or []):
         return _as_copilot(ask)
     model, last = MODELS[ask.model], message_text(ask.messages[-1])
     length, chinese = ask.cap if ask.ignore_eos and ask.cap else model.answer_tokens, not last.isascii()
-    answer = None if ask.ignore_eos else scored_answer(ask.model, last)
+    answer = None if ask.ignore_eos else _suites_answer(ask)
     return Script(content=answer or filler(length, chinese), reasoning=filler(model.reasoning_tokens, chinese))

@@ -7,8 +7,7 @@ import msgspec
 from aiohttp import web
 
 from metax_bench.errors import SettingsError
-from metax_bench.load.limits import allow_streams
-from metax_bench.loopback import listen
+from metax_bench.load.process import allow_streams, listen
 from metax_bench.simulator.arrival import stamped
 from metax_bench.simulator.backend import Backend
 from metax_bench.simulator.chat import ChatCompletions

@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -10,6 +10,7 @@ from metax_bench.config.options import Options
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
+    from metax_bench.client.group import ClientGroup
     from metax_bench.evidence.plan import Block
     from metax_bench.load.job import Job
 
@@ -48,9 +49,21 @@ class Suite(Options, ABC):
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         return {name: value.name if isinstance(value, Path) else value for name, value in values.items()}
 
+    @classmethod
+    def requirements(cls) -> Mapping[str, Callable[[], str]]:
+        """What it needs of the machine, for `doctor`. Each function says what it found, or raises SettingsError."""
+        return {}
+
+    def assisting_models(self) -> list[str]:
+        """The models that it calls without measuring them, such as a judge."""
+        return []
+
     @abstractmethod
-    def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
-        """Check the settings, read the data and say what will be done. No paid call."""
+    def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
+        """Check the settings, read the data and say what will be done. No paid call.
+
+        With several targets, `models` are qualified names, and `client` is their group.
+        """
 
     def prepare(self, job: "Job") -> None:
         """Do what must come before the timed work."""

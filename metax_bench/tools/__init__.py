@@ -8,18 +8,20 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from metax_bench import plugins
 from metax_bench.client.catalogue import metax_first
 from metax_bench.client.request import Request
 from metax_bench.config.settings import log_dir
 from metax_bench.errors import SettingsError
+from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.record import Attribution, Record
-from metax_bench.evidence.summary import Flag, Measurement, Status
+from metax_bench.evidence.summary import Measurement, Status
 from metax_bench.language import simulated_mark
 from metax_bench.report.document import Document, Paragraph, Part, Table
 from metax_bench.report.layout import value_text
 from metax_bench.run.options import RunOptions
-from metax_bench.suites.latency.suite import Latency
+from metax_bench.suites import DEFAULT_SUITE
 from metax_bench.text import number
 from metax_bench.tools.base import Context, Result, Tool
 from metax_bench.verify.results import Verification
@@ -145,8 +147,9 @@ class Benchmark(Tool):
         from metax_bench.run import steps as run
 
         say = context.say
-        options = RunOptions(target=context.target, models=(self.model,), language=say.value)
-        done = run.benchmark(Latency(runs=self.runs), options, progress=context.progress, cancel=context.cancel)
+        options = RunOptions.pick({"target": context.target, "models": [self.model], "language": say.value})
+        suite = plugins.load("suites", DEFAULT_SUITE)(runs=self.runs)
+        done = run.benchmark(suite, options, progress=context.progress, cancel=context.cancel)
         context.calls += read_lines(done.folder.calls_file, Record)
         summary, model, folder = done.summary, done.folder.plan.models[0], context.shown(done.folder.path)
         data = Measured(
@@ -165,7 +168,9 @@ class Benchmark(Tool):
             say("Log: ", "日志：") + context.shown(log_dir()),
         ]
         parts = [*opening(done.folder, summary), *map(Paragraph, places)]
-        ttft, total = (value_text(summary.find(f"latency.{name}.p50", model), True) for name in ("ttft_ms", "total_ms"))
+        ttft, total = (
+            value_text(summary.find(f"{DEFAULT_SUITE}.{name}.p50", model), True) for name in ("ttft_ms", "total_ms")
+        )
         medians = say(f"median TTFT {ttft}, total {total}", f"TTFT 中位数 {ttft}，总耗时中位数 {total}")
         gist = " · ".join([model, summary.status, summary.attribution, medians, folder])
         return Result(data, parts, gist, failed=summary.status != "completed")

@@ -8,23 +8,29 @@ from urllib.parse import urlsplit
 import msgspec
 
 from metax_bench.evidence.encoding import reply_sha256, sha256
+from metax_bench.evidence.failures import RETRYABLE, UNFINISHED
+from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import RunFolder, whole_lines
 from metax_bench.evidence.plan import Block, Plan
-from metax_bench.evidence.record import GITEE_HOST, RETRYABLE, UNFINISHED, Operation, Record, SavedReply
-from metax_bench.verify.results import Fault
+from metax_bench.evidence.record import GITEE_HOST, Operation, Record, SavedReply, weakest
 
 T = TypeVar("T")
 Entry = Record | Operation
+Problem = tuple[str, str]  # in English and Chinese
+
+ROUNDING_MS = 0.002  # of one time, or of one gap between chunks
+_SAME_ID = "An earlier line has the same id.", "前面已有一行使用了相同的 id。"
+_NEGATIVE = "It has a negative time or count.", "其中有负的时间或计数。"
 
 
-def _numbered(path: Path, shape: type[T]) -> Iterator[tuple[int, T | str]]:
+def _numbered(path: Path, shape: type[T]) -> Iterator[tuple[int, T | Problem]]:
     """Each line with its number; for a damaged one, what is wrong with it."""
     decode = msgspec.json.Decoder(shape).decode
     for number, line in enumerate(whole_lines(path), start=1):
         try:
             yield number, decode(line)
         except (ValueError, RecursionError) as error:
-            yield number, f"It is damaged: {error}."
+            yield number, (f"It is damaged: {error}.", "该行已损坏。")
 
 
 class _Ledger:
@@ -43,7 +49,7 @@ class _Ledger:
             return True
         return item.isdecimal() and len(item) < 20 and str(int(item)) == item and int(item) < self.block.count
 
-    def enter(self, entry: Entry) -> str | None:
+    def enter(self, entry: Entry) -> Problem | None:
         if self.block.whole and self._first_attempt < entry.attempt <= self.block.attempts:
             self._first_attempt, self._next, self.settled = entry.attempt, {}, 0  # all of it is made again
         item = entry.id if entry.item is None else entry.item
@@ -51,36 +57,111 @@ class _Ledger:
         self._next[item] = None if entry.settled else entry.attempt + 1
         self.settled += entry.settled
         if not self._has(item):
-            return f"The plan has no item {entry.item!r} for {entry.model}."
+            return (
+                f"The plan has no item {entry.item!r} for {self.block.model}.",
+                f"计划中 {self.block.model} 没有 {entry.item!r} 这一项。",
+            )
         if len(self._next) > self.block.count:
-            return f"The plan allows {entry.model} only {self.block.count:,} items here."
+            return (
+                f"The plan allows {self.block.model} only {self.block.count:,} items here.",
+                f"计划在此只允许 {self.block.model} 有 {self.block.count:,} 项。",
+            )
         if due is None:
-            return f"Item {item!r} was already settled, and was tried again."
+            return f"Item {item!r} was already settled, and was tried again.", f"{item!r} 这一项已有结果，却又被重试。"
         if entry.attempt != due:
-            return f"It is attempt {entry.attempt} at item {item!r}, where attempt {due} was due."
+            return (
+                f"It is attempt {entry.attempt} at item {item!r}, where attempt {due} was due.",
+                f"这是 {item!r} 的第 {entry.attempt} 次尝试，而应当是第 {due} 次。",
+            )
         if entry.ok and (entry.error_kind or not entry.settled):
-            return "It succeeded, yet is marked as an error or as owed another attempt."
+            return (
+                "It succeeded, yet is marked as an error or as owed another attempt.",
+                "它已成功，却被标为出错或有待重试。",
+            )
+        if entry.total_ms is not None and entry.total_ms < 0:
+            return _NEGATIVE
         if isinstance(entry, Record):
             may_retry = entry.error_kind in RETRYABLE and entry.attempt < self.block.attempts and not self.block.whole
             if not entry.settled and not may_retry and entry.error_kind not in UNFINISHED:
-                return "It is marked as owed another attempt, which the plan does not allow."
+                return (
+                    "It is marked as owed another attempt, which the plan does not allow.",
+                    "它被标为有待重试，而计划不允许。",
+                )
             if entry.settled and entry.error_kind in UNFINISHED:
-                return f"It is marked as settled, but ended as {entry.error_kind!r}."
+                return (
+                    f"It is marked as settled, but ended as {entry.error_kind!r}.",
+                    f"它被标为已有结果，却以 {entry.error_kind!r} 结束。",
+                )
         return None
 
 
-def _stray(call: Record, plan: Plan, benchmark: str) -> str | None:
-    """How a call differs from what the plan says of all calls."""
-    target = plan.target
+def _stray(call: Record, plan: Plan, benchmark: str) -> Problem | None:
+    """How a call differs from what the plan says of all its target's calls."""
+    if not (target := plan.targets.get(call.target or "") if plan.targets or call.target else plan.target):
+        return f"The plan has no target {call.target!r}.", f"计划中没有目标 {call.target!r}。"
     if call.benchmark != benchmark:
-        return "Its benchmark fingerprint is not the plan's."
+        return "Its benchmark fingerprint is not the plan's.", "其基准指纹与计划的不符。"
     if call.attribution not in (target.attribution, "simulated"):
-        return f"Its attribution is {call.attribution!r}, and the plan's is {target.attribution!r}."
+        return (
+            f"Its attribution is {call.attribution!r}, and the plan's is {target.attribution!r}.",
+            f"其归属为 {call.attribution!r}，而计划中是 {target.attribution!r}。",
+        )
     # A resumed simulator has another port.
     if target.attribution != "simulated" and not call.endpoint.startswith(f"{target.url}/"):
-        return f"It went to {call.endpoint}, and the plan names {target.url}."
+        return (
+            f"It went to {call.endpoint}, and the plan names {target.url}.",
+            f"它发往 {call.endpoint}，而计划中是 {target.url}。",
+        )
     if call.proxy != target.proxy:
-        return "Its proxy is not the plan's."
+        return "Its proxy is not the plan's.", "其代理与计划的不符。"
+    return None
+
+
+def _contradiction(call: Record) -> Problem | None:
+    """How a call's line is at odds with itself."""
+    if call.ok and (call.error or not 200 <= (call.http_status or 0) < 300 or call.total_ms is None):
+        return (
+            f"It is marked as a success, with HTTP status {call.http_status} or an error.",
+            f"它被标为成功，而 HTTP 状态为 {call.http_status} 或带有错误。",
+        )
+    if not (call.ok or call.error_kind):
+        return "It is marked as failed, with no kind of failure.", "它被标为失败，却没有失败的类别。"
+    if (
+        call.attribution == "pinned"
+        and call.http_status
+        and not (call.tls_cert_sha256 and (call.tls_authority or call.schema == 1))
+    ):
+        return "It is called pinned, but names no certificate.", "它自称已锁定，却没有记录证书。"
+    times = [ms for ms in (call.ttft_ms, call.first_answer_ms, call.last_token_ms, call.total_ms) if ms is not None]
+    gaps = call.chunk_gaps_us or []
+    amounts = (
+        call.prompt_tokens,
+        call.completion_tokens,
+        call.total_tokens,
+        call.connect_ms,
+        call.queue_ms,
+        call.wait_ms,
+    )
+    if any(amount and amount < 0 for amount in (*times, *amounts, min(gaps, default=0))):
+        return _NEGATIVE
+    if times != sorted(times):
+        return (
+            "Its first token, last token and end are out of order.",
+            "其首个 token、最后一个 token 和结束的先后顺序不对。",
+        )
+    if call.ttft_ms is not None or call.chunks or gaps:
+        spanned = (call.last_token_ms or 0) - (call.ttft_ms or 0)
+        if abs(spanned - sum(gaps) / 1e3) > ROUNDING_MS * (1 + len(gaps) / 4) or call.chunks not in (
+            None,
+            len(gaps) + 1,
+        ):
+            return (
+                "Its chunks do not lead from its first token to its last.",
+                "其各数据块的间隔与首尾两个 token 的时间不符。",
+            )
+    reported = [call.usage.get(name) for name in ("completion_tokens", "output_tokens")] if call.usage else []
+    if reported and call.completion_tokens not in (None, *reported):
+        return "Its count of output tokens is not the one in its usage.", "其输出 token 数与 usage 中的不符。"
     return None
 
 
@@ -91,32 +172,55 @@ def _may_be_pinned(url: str | None) -> bool:
         return False
 
 
+def _target_faults(folder: RunFolder) -> list[Fault]:
+    plan, name = folder.plan, folder.plan_file.name
+    if any(target.attribution == "pinned" and not _may_be_pinned(target.url) for target in plan.endpoints.values()):
+        return [
+            Fault(
+                name,
+                None,
+                f"It calls a target pinned that is not https://{GITEE_HOST}.",
+                f"它把不是 https://{GITEE_HOST} 的目标称为已锁定。",
+            )
+        ]
+    if plan.targets and plan.target.attribution != weakest(target.attribution for target in plan.targets.values()):
+        return [
+            Fault(name, None, "Its attribution is not the weakest of its targets'.", "其归属不是各目标中最弱的一个。")
+        ]
+    return []
+
+
 def plan_faults(folder: RunFolder, complete: bool = False) -> list[Fault]:
-    """The first line that the plan does not allow. A run that claims to be `complete` must also lack nothing."""
-    plan, ids = folder.plan, set()
-    if plan.target.attribution == "pinned" and not _may_be_pinned(plan.target.url):
-        return [Fault(folder.plan_file.name, None, f"It calls a target pinned that is not https://{GITEE_HOST}.")]
-    benchmark = plan.fingerprints()["benchmark"][:16]
+    """The first line that contradicts the plan or itself. A run that claims to be `complete` must also lack nothing."""
+    if faults := _target_faults(folder):
+        return faults
+    plan, ids, benchmark = folder.plan, set(), folder.plan.fingerprints()["benchmark"][:16]
     for kind, path, shape in (("call", folder.calls_file, Record), ("operation", folder.operations_file, Operation)):
         ledgers = {(b.model, b.phase, b.group): _Ledger(b) for b in plan.work if b.kind == kind}
         for number, entry in _numbered(path, shape):
             if not isinstance(entry, Record | Operation):
-                return [Fault(path.name, number, str(entry))]
+                assert isinstance(entry, tuple)
+                return [Fault(path.name, number, *entry)]
+            model, phase, group = entry.qualified_model, entry.phase, entry.group
             if entry.run_id != plan.run_id:
-                problem: str | None = "It belongs to another run."
+                problem: Problem | None = "It belongs to another run.", "它属于另一次运行。"
             elif entry.id in ids:
-                problem = "An earlier line has the same id."
-            elif ledger := ledgers.get((entry.model, entry.phase, entry.group)):
-                problem = ledger.enter(entry) or (_stray(entry, plan, benchmark) if isinstance(entry, Record) else None)
-            else:
-                problem = f"The plan has no work for {entry.model} in phase {entry.phase!r} and group {entry.group!r}."
+                problem = _SAME_ID
+            elif not (ledger := ledgers.get((model, phase, group))):
+                problem = (
+                    f"The plan has no work for {model} in phase {phase!r} and group {group!r}.",
+                    f"计划中 {model} 在阶段 {phase!r}、分组 {group!r} 没有任务。",
+                )
+            elif not (problem := ledger.enter(entry)) and isinstance(entry, Record):
+                problem = _stray(entry, plan, benchmark) or _contradiction(entry)
             if problem:
-                return [Fault(path.name, number, problem)]
+                return [Fault(path.name, number, *problem)]
             ids.add(entry.id)
         for ledger in ledgers.values():
             if complete and (block := ledger.block).fixed and ledger.settled < block.count:
-                lack = f"it has {ledger.settled:,} of the {block.count:,} items planned for {block.model}"
-                return [Fault(path.name, None, f"The run is called completed, but {lack}.")]
+                english = f"it has {ledger.settled:,} of the {block.count:,} items planned for {block.model}"
+                chinese = f"运行自称已完成，而 {block.model} 计划的 {block.count:,} 项中只有 {ledger.settled:,} 项。"
+                return [Fault(path.name, None, f"The run is called completed, but {english}.", chinese)]
     return []
 
 
@@ -127,19 +231,29 @@ def reply_faults(folder: RunFolder) -> list[Fault]:
     """
     name, saved = folder.replies_file.name, dict[str, tuple[int, str]]()
     for number, reply in _numbered(folder.replies_file, SavedReply):
-        if isinstance(reply, str) or reply.id in saved:
-            return [Fault(name, number, reply if isinstance(reply, str) else "An earlier line has the same id.")]
+        if isinstance(reply, tuple) or reply.id in saved:
+            return [Fault(name, number, *(reply if isinstance(reply, tuple) else _SAME_ID))]
         saved[reply.id] = number, reply_sha256(reply.content, reply.tool_calls)
     answered, unanswered = set(), dict[object, int]()
     for number, call in _numbered(folder.calls_file, Record) if saved else ():
         if isinstance(call, Record):
-            block = call.model, call.phase, call.group
+            block = call.qualified_model, call.phase, call.group
             if call.id not in saved:
                 unanswered.setdefault(block, number)
                 continue
             answered.add(block)
             line, digest = saved[call.id]
             if digest != (call.reply_sha256 or sha256("")):
-                return [Fault(name, line, f"It is not the reply that line {number} of {folder.calls_file.name} names.")]
+                return [
+                    Fault(
+                        name,
+                        line,
+                        f"It is not the reply that line {number} of calls.jsonl names.",
+                        f"它不是 calls.jsonl 第 {number} 行所记录的回复。",
+                    )
+                ]
     lacking = [number for block, number in unanswered.items() if block in answered]
-    return [Fault(name, None, f"It lacks the reply to line {n} of {folder.calls_file.name}.") for n in lacking[:1]]
+    return [
+        Fault(name, None, f"It lacks the reply to line {n} of calls.jsonl.", f"缺少 calls.jsonl 第 {n} 行的回复。")
+        for n in lacking[:1]
+    ]

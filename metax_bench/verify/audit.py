@@ -1,31 +1,29 @@
 """The steps of a run, taken again as a check. It is offline, and writes nothing."""
 
 import contextlib
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from metax_bench import plugins
-from metax_bench.errors import EvidenceError, SettingsError
+from metax_bench.errors import EvidenceError, MetaXError, NewerFormatError, SettingsError
 from metax_bench.evidence.chain import chain_end, chain_faults
 from metax_bench.evidence.encoding import file_sha256
+from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import GIT_ATTRIBUTES, Parent, RunFolder
 from metax_bench.evidence.seal import Seal, file_faults, read_seal, signature_faults
 from metax_bench.evidence.signing import key_fingerprint, trusted_fingerprints
-from metax_bench.evidence.summary import ANALYSIS_VERSION, Summary
 from metax_bench.evidence.timestamps import read_roots, read_token
+from metax_bench.language import Language
 from metax_bench.verify.accounting import plan_faults, reply_faults
 from metax_bench.verify.history import log_files, log_history
-from metax_bench.verify.report import verification_document as verification_document
-from metax_bench.verify.results import Fault as Fault, Verification as Verification
+from metax_bench.verify.results import Verification
 
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate
 
+    from metax_bench.analysis.evaluation import Evidence
     from metax_bench.suites.base import Suite
 
 _ALWAYS_LISTED = ("signature", "files", "chain", "plan", "report", "signer", "expect", "timestamps", "log")
@@ -41,7 +39,7 @@ def verify(
     recompute: bool = True,
     run_code: bool = False,
 ) -> Verification:
-    """Check a run's folder. Whatever is wrong in it is a fault in the result; only wrong arguments raise.
+    """Check a run's folder. Whatever is wrong in it is a fault in the result; wrong arguments and a broken machine raise.
 
     `signer`, `expect` and `timestamp_root` pin what the reader got elsewhere: the author's key, the seal's digest and
     a time-stamp authority's root certificate. `log` is the author's daily log. Code that a model wrote is run
@@ -53,13 +51,19 @@ def verify(
     keys = None if signer is None else trusted_fingerprints(signer)
     digest = None if expect is None else expect.strip().lower().removeprefix("sha256:")
     if digest is not None and not re.fullmatch("[0-9a-f]{64}", digest):
-        raise SettingsError("--expect needs the seal's whole digest: 64 hexadecimal digits.")
+        raise SettingsError(
+            "--expect needs the seal's whole digest: 64 hexadecimal digits.",
+            "--expect 需要完整的封印摘要：64 位十六进制数字。",
+        )
     roots = None if timestamp_root is None else read_roots(Path(timestamp_root))
     logs = None if log is None else log_files(Path(log))
 
     audit = _Audit(run)
     if irregular := run.irregular_files():
-        audit.check("files", lambda: [Fault(name, None, "It is a link or a device.") for name in irregular])
+        audit.check(
+            "files",
+            lambda: [Fault(name, None, "It is a link or a device.", "它是链接或设备文件。") for name in irregular],
+        )
     else:
         audit.check_seal(keys, digest, roots)
         audit.check_evidence(logs)
@@ -69,33 +73,37 @@ def verify(
     return audit.conclude(recompute)
 
 
-def recomputed(folder: RunFolder) -> tuple[Summary, dict[str, bytes]]:
-    """The summary that this release makes of a reported run's evidence, and every file that follows, by name."""
-    from metax_bench.analysis.evaluation import Evidence
-    from metax_bench.report.files import report_files
-    from metax_bench.report.summary import derived_files, summarise
-    from metax_bench.run.steps import evaluate
+def faults_if_sealed(folder: RunFolder, loaded: "Evidence | None" = None) -> list[Fault]:
+    """What `verify` would hold against a reported folder, once it was sealed as it stands."""
+    from metax_bench.verify.recompute import recompute
 
-    published = folder.summary
-    evidence = Evidence.load(folder, published.language)
-    evaluation = evaluate(evidence)
-    summary = msgspec.structs.replace(summarise(evidence, evaluation), analysis_version=published.analysis_version)
-    return summary, derived_files(folder, summary, evaluation) | report_files(folder, summary)
+    folder.check_regular()
+    faults = chain_faults(folder) or plan_faults(folder, folder.summary.status == "completed") or reply_faults(folder)
+    if faults:
+        return faults
+    found = recompute(folder, loaded)
+    unconfirmed = [Fault(name, None, *found.unconfirmed) for name in found.differing_files if found.unconfirmed]
+    return found.faults + unconfirmed
 
 
-def report_faults(folder: RunFolder, files: dict[str, bytes]) -> list[Fault]:
-    """The first line at which each derived file differs from `files`, and the first wrong row of the Parquet."""
-    from metax_bench.analysis.tables import parquet_fault
-    from metax_bench.verify.numbers import first_difference
+def _check_machine() -> None:
+    """Raise unless the libraries give a known answer, so that their failure is never blamed on a folder."""
+    try:
+        import pandas as pd
+        import pyarrow as pa
 
-    present = folder.files()
-    faults = [parquet_fault(folder.calls_file, folder.parquet_file)]
-    for name, content in ({folder.items_file.name: b""} | files).items():
-        if name in present:
-            faults.append(first_difference(name, present[name].read_bytes(), content))
-        elif name in files:
-            faults.append(Fault(name, None, "It is missing."))
-    return [fault for fault in faults if fault]
+        from metax_bench.analysis.statistics import proportion_interval
+        from metax_bench.verify import recompute  # noqa: F401
+
+        table: pd.DataFrame = pa.table({"group": ["a", "a"], "value": [1.0, 3.0]}).to_pandas()
+        if table.groupby("group").value.median().tolist() != [2.0] or proportion_interval(1, 1) != (0.025, 1.0):
+            raise ArithmeticError("a known sum came out wrong")
+    except Exception as error:  # a broken installation can fail in any way
+        raise MetaXError(
+            f"This machine cannot recompute a report ({type(error).__name__}: {error}). That says nothing of the "
+            "folder. Install metax-bench and its libraries again.",
+            f"本机无法重算报告（{type(error).__name__}），这与该文件夹无关。请重新安装 metax-bench 及其依赖库。",
+        ) from None
 
 
 class _Audit:
@@ -110,14 +118,17 @@ class _Audit:
         """Record a check. If it cannot read what it needs, that is a fault of `file`."""
         try:
             faults = find()
+        except (NewerFormatError, PermissionError):
+            raise
         except (EvidenceError, OSError) as error:
-            faults = [Fault((file or self.folder.plan_file).name, None, self._without_path(error))]
+            faults = [Fault((file or self.folder.plan_file).name, None, *self._reason(error))]
         self.found.faults += [fault for fault in faults if fault not in self.found.faults]
         self.found.checks[name] = "failed" if faults or self.found.checks.get(name) == "failed" else "passed"
         return not faults
 
-    def _without_path(self, error: Exception) -> str:
-        return str(error).replace(f"{self.folder.path}{os.sep}", "").replace(f"{self.folder}/", "")
+    def _reason(self, error: Exception) -> tuple[str, str]:
+        chinese = getattr(error, "chinese", None) or f"无法读取或使用（{type(error).__name__}）。"
+        return self.folder.without_path(str(error)), self.folder.without_path(chinese)
 
     def check_seal(self, keys: set[str] | None, digest: str | None, roots: "list[Certificate] | None") -> None:
         folder, found = self.folder, self.found
@@ -129,16 +140,20 @@ class _Audit:
                 self.seal, found.signer = seal, seal.signer
             return faults
 
-        def pinned(name: str, actual: str | None, allowed: set[str], what: str) -> None:
-            problem = f"Its {what} is {actual}, not the one that was given." if actual else "There is no valid seal."
-            self.check(name, lambda: [] if actual in allowed else [Fault(folder.seal_file.name, None, problem)])
+        def pinned(name: str, actual: str | None, allowed: set[str], what: str, chinese: str) -> None:
+            problem = (
+                f"Its {what} is {actual}, not the one that was given.",
+                f"其{chinese}是 {actual}，与你提供的不符。",
+            )
+            problem = problem if actual else ("There is no valid seal.", "没有有效的封印。")
+            self.check(name, lambda: [] if actual in allowed else [Fault(folder.seal_file.name, None, *problem)])
 
         if folder.sealed:
             self.check("signature", signature, folder.seal_file)
         if keys:
-            pinned("signer", found.signer and key_fingerprint(found.signer), keys, "key")
+            pinned("signer", found.signer and key_fingerprint(found.signer), keys, "key", "密钥")
         if digest:
-            pinned("expect", found.seal_sha256, {digest}, "digest")
+            pinned("expect", found.seal_sha256, {digest}, "digest", "摘要")
         if seal := self.seal:
             self.check("files", lambda: file_faults(folder, seal))
         if roots or folder.plan_token_file.exists() or folder.seal_token_file.exists():
@@ -150,10 +165,17 @@ class _Audit:
             if token.exists() and file.exists():
                 try:
                     self.found.timestamps.append(read_token(file.name, token.read_bytes(), file.read_bytes(), roots))
-                except ValueError as error:
-                    faults.append(Fault(token.name, None, str(error)))
+                except EvidenceError as error:
+                    faults.append(Fault(token.name, None, *self._reason(error)))
             elif roots and file == folder.seal_file:
-                faults.append(Fault(token.name, None, "A root was given, but the seal has no time stamp."))
+                faults.append(
+                    Fault(
+                        token.name,
+                        None,
+                        "A root was given, but the seal has no time stamp.",
+                        "给出了根证书，但封印没有时间戳。",
+                    )
+                )
         return faults
 
     def check_evidence(self, logs: list[Path] | None) -> None:
@@ -166,7 +188,14 @@ class _Audit:
                 chain_end(path, folder.plan_file)[0] for path in (folder.calls_file, folder.operations_file)
             )
             if seal and (seal.run_id != found.run_id or not folder.plan.work):
-                return [Fault(folder.plan_file.name, None, "It is not a plan of the run that the seal names.")]
+                return [
+                    Fault(
+                        folder.plan_file.name,
+                        None,
+                        "It is not a plan of the run that the seal names.",
+                        "它不是封印所指的那次运行的计划。",
+                    )
+                ]
             return []
 
         def summary() -> list[Fault]:
@@ -174,7 +203,14 @@ class _Audit:
             found.status, found.attribution = published.status, published.attribution
             found.language, found.parent_seal_sha256 = published.language, parent.seal_sha256 if parent else None
             if seal and seal.analysis_version != published.analysis_version:
-                return [Fault(folder.summary_file.name, None, "Its analysis version is not the seal's.")]
+                return [
+                    Fault(
+                        folder.summary_file.name,
+                        None,
+                        "Its analysis version is not the seal's.",
+                        "其分析版本与封印中的不符。",
+                    )
+                ]
             return []
 
         def history() -> list[Fault]:
@@ -195,14 +231,6 @@ class _Audit:
         if logs:
             self.check("log", history)
 
-    def _other_analysis(self, seal: Seal) -> str | None:
-        if seal.analysis_version != ANALYSIS_VERSION:
-            return f"It was reported by analysis version {seal.analysis_version}, and this is {ANALYSIS_VERSION}."
-        made, suite = self.folder.plan.provenance, self._suite()
-        if suite and suite.version != made.suite_version:
-            return f"It is a run of version {made.suite_version} of {made.suite}, and this is {suite.version}."
-        return None
-
     def _suite(self) -> "type[Suite] | None":
         with contextlib.suppress(SettingsError):
             suite: type[Suite] = plugins.load("suites", self.folder.plan.provenance.suite)
@@ -210,45 +238,47 @@ class _Audit:
         return None
 
     def check_report(self) -> None:
-        from metax_bench.verify.numbers import changes
-
         folder, found = self.folder, self.found
         sound = found.checks["plan"] == "passed" and not any(folder.is_evidence(fault.file) for fault in found.faults)
         if not (self.seal and found.status and sound):
             return
+        _check_machine()
         try:
-            found.unconfirmed = self._other_analysis(self.seal)
-            summary, files = recomputed(folder)
-            faults = report_faults(folder, files)
+            self._recompute(self.seal)
+        except EvidenceError as error:
+            fault = Fault(folder.summary_file.name, None, *self._reason(error))
+            self.check("report", lambda: [fault])
         except SettingsError as error:  # a plug-in or an extra is not installed here
-            found.unconfirmed = self._without_path(error)
-            return
+            found.unconfirmed, found.unconfirmed_chinese = self._reason(error)
         except Exception as error:  # evaluators are plug-ins, and a stranger wrote their input
-            problem = f"It cannot be recomputed: {type(error).__name__}: {self._without_path(error)}"
-            faults = [Fault(folder.summary_file.name, None, problem)]
-        else:
-            found.changes = changes(folder.summary, summary)
-            covered = {*files, folder.parquet_file.name, GIT_ATTRIBUTES}
-            found.not_recomputed = [
-                name for name in self.seal.files if name not in covered and not folder.is_evidence(name)
-            ]
-        if faults and found.unconfirmed:
-            found.checks["report"], found.differing_files = "differs", [fault.file for fault in faults]
-        else:
-            found.unconfirmed = None
-            self.check("report", lambda: faults)
+            kind = type(error).__name__
+            found.unconfirmed = f"Recomputing it failed with {kind}: {self._reason(error)[0]}"
+            found.unconfirmed_chinese = f"重算时出错（{kind}）。"
+
+    def _recompute(self, seal: Seal) -> None:
+        from metax_bench.report.files import opening
+        from metax_bench.report.sentences import worded
+        from metax_bench.verify.recompute import recompute
+
+        folder, found = self.folder, self.found
+        again = recompute(folder)
+        found.opening.update({say: opening(folder, worded(folder.plan, again.summary, say)) for say in Language})
+        found.changes, found.notes, found.wording_compared = again.changes, again.notes, again.wording_compared
+        covered = {*again.covered, GIT_ATTRIBUTES}
+        found.not_recomputed = [name for name in seal.files if name not in covered and not folder.is_evidence(name)]
+        if self.check("report", lambda: again.faults) and again.unconfirmed:
+            found.checks["report"], found.differing_files = "differs", again.differing_files
+            found.unconfirmed, found.unconfirmed_chinese = again.unconfirmed
 
     def check_code(self, run_code: bool) -> None:
-        """A suite whose verdicts come from running code has `run_again`, which describes each that now differs."""
+        """A suite whose verdicts come from running code has `run_again`, which gives a fault for each that now differs."""
         folder = self.folder
         if self.found.faults or not folder.operations_file.exists():
             return
         if run_again := getattr(self._suite(), "run_again", None):
             self.found.checks["code"] = "skipped"
             if run_code:
-                self.check(
-                    "code", lambda: [Fault(folder.operations_file.name, None, text) for text in run_again(folder)]
-                )
+                self.check("code", lambda: list(run_again(folder)))
 
     def conclude(self, recompute: bool) -> Verification:
         found = self.found

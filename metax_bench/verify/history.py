@@ -9,8 +9,10 @@ import msgspec
 
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import sha256
+from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import RunFolder, whole_lines
-from metax_bench.verify.results import Fault, LoggedRun
+from metax_bench.evidence.record import qualified
+from metax_bench.verify.results import LoggedRun
 
 
 class _Call(msgspec.Struct, gc=False):
@@ -23,6 +25,7 @@ class _Call(msgspec.Struct, gc=False):
     ok: bool
     ttft_ms: float | None
     total_ms: float | None
+    target: str | None = None
 
 
 def log_files(log: Path) -> list[Path]:
@@ -30,7 +33,10 @@ def log_files(log: Path) -> list[Path]:
     files = sorted(log.glob("metax-*.jsonl")) if log.is_dir() else ([log] if log.is_file() else [])
     if not files:
         problem = "has no plan.json and no metax-*.jsonl" if log.is_dir() else "does not exist"
-        raise SettingsError(f"{log} {problem}. Name a JSONL log, or the folder of the daily logs.")
+        raise SettingsError(
+            f"{log} {problem}. Name a JSONL log, or the folder of the daily logs.",
+            f"{log} 不存在，或其中没有 metax-*.jsonl。请指定 JSONL 日志，或每日日志所在的文件夹。",
+        )
     return files
 
 
@@ -53,7 +59,7 @@ def _described(calls: list[_Call]) -> LoggedRun:
     return LoggedRun(
         run_id=calls[0].run_id,
         started=min(call.timestamp for call in calls),
-        models=sorted({call.model for call in calls}),
+        models=sorted({qualified(call.model, call.target) for call in calls}),
         calls=len(calls),
         failed=sum(not call.ok for call in calls),
         median_ttft_ms=statistics.median(ttft) if ttft else None,
@@ -77,7 +83,15 @@ def log_history(folder: RunFolder, files: list[Path]) -> tuple[list[LoggedRun], 
             f"The log has calls of this run that are not here as it has them: {len(lacking):,}, the first with the id "
             f"{next(iter(lacking))}. They were changed, dropped, or lost to a full disk."
         )
-        faults.append(Fault(name, None, problem))
+        chinese = f"日志中本次运行有 {len(lacking):,} 次调用与这里的不符，第一个的 id 为 {next(iter(lacking))}。它们被改动、删除，或因磁盘已满而丢失。"
+        faults.append(Fault(name, None, problem, chinese))
     elif published and plan.run_id not in runs:
-        faults.append(Fault(name, None, "The log has no call of this run, so it is not the log that the run wrote."))
+        faults.append(
+            Fault(
+                name,
+                None,
+                "The log has no call of this run, so it is not the log that the run wrote.",
+                "日志中没有本次运行的调用，因此不是它写入的日志。",
+            )
+        )
     return sorted((_described(list(calls.values())) for calls in runs.values()), key=lambda run: run.started), faults

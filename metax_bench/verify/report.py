@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from metax_bench.evidence.signing import key_fingerprint
 from metax_bench.language import Language
+from metax_bench.report.attribution import grade_name
 from metax_bench.report.compose import cautions
 from metax_bench.report.document import Bullets, Document, Notice, Paragraph, Part, Section, Table
 from metax_bench.text import number
@@ -15,9 +16,12 @@ CHECKS = {
     "signature": ("The seal is signed by the key that it names", "封印由其所列的密钥签名"),
     "files": ("No file was changed, removed or added since", "此后没有文件被修改、删除或添加"),
     "chain": ("Each line names the hash of the one before", "每行都记录了前一行的哈希"),
-    "plan": ("The calls are the ones that the plan names", "调用与计划一致"),
+    "plan": ("Each line agrees with the plan and with itself", "每行都与计划一致，且不自相矛盾"),
     "replies": ("The saved replies are the ones that came", "保存的回复与实际收到的一致"),
-    "report": ("The summary, tables and pages follow from the evidence", "摘要、数据表和报告均可由证据重算得出"),
+    "report": (
+        "The summary, the verdicts and the tables follow from the evidence",
+        "摘要、各项结论和表格均可由证据重算得出",
+    ),
     "code": ("The models' code gives the same verdicts (--run-code)", "重新运行模型的代码，结论相同（--run-code）"),
     "signer": ("The key is the one you gave (--signer)", "密钥与你提供的一致（--signer）"),
     "expect": ("The seal is the one you gave (--expect)", "封印与你提供的一致（--expect）"),
@@ -33,15 +37,20 @@ _RESULTS = {
 
 
 def verification_document(verification: Verification, language: Language | None = None) -> Document:
-    """In the run's own language, unless another is given. Faults are quoted in English."""
+    """In the run's own language, unless another is given."""
     found, say = verification, language or verification.language
     rows = [[say(*claim), say(*_RESULTS[found.checks[name]])] for name, claim in CHECKS.items() if name in found.checks]
     checks = Table(say("The checks", "检查项"), [say("Check", "检查"), say("Holds", "是否成立")], rows, labels=2)
-    faults = [str(fault) for fault in found.faults[1:MOST_ROWS]]
+    faults = [say(str(fault), fault.in_chinese()) for fault in found.faults[1:MOST_ROWS]]
     sections = [
-        Section(say("Result", "结果"), [checks, *_identity(found, say)]),
+        Section(say("Verdict", "结论"), [checks, *_identity(found, say)]),
         Section(say("Further faults", "其他问题"), [Bullets(faults)] if faults else []),
         Section(say("Changed numbers", "有出入的数字"), _changes(found, say)),
+        Section(
+            say("The result, recomputed", "重算的结果"),
+            [part for part in found.opening.get(say, []) if not isinstance(part, Notice)],
+        ),
+        Section(say("Notes", "附注"), _notes(found, say)),
         Section(say("The author's log", "作者的日志"), _runs(found, say)),
         Section(say("What this leaves open", "尚未确认的事项"), [Bullets(list(_limits(found, say)))]),
     ]
@@ -49,9 +58,18 @@ def verification_document(verification: Verification, language: Language | None 
     return Document(say("Verification", "核验"), say, lead, [section for section in sections if section.parts])
 
 
+def cause(found: Verification, say: Language) -> str:
+    """Why a folder is not verified."""
+    if found.faults:
+        return say(str(found.faults[0]), found.faults[0].in_chinese())
+    if not found.sealed:
+        return say("The run is not sealed.", "该运行尚未封存。")
+    return say(found.unconfirmed or "", found.unconfirmed_chinese or "")
+
+
 def _verdict(found: Verification, say: Language) -> Part:
     if found.faults:
-        return Notice(say("Faulty. ", "核验未通过。") + str(found.faults[0]))
+        return Notice(say("Faulty. ", "核验未通过。") + cause(found, say))
     if not found.sealed:
         return Notice(
             say(
@@ -61,6 +79,14 @@ def _verdict(found: Verification, say: Language) -> Part:
         )
     if found.verdict == "verified":
         lines = found.calls + found.operations
+        if not found.wording_compared:
+            return Paragraph(
+                say(
+                    f"Verified: the report's numbers follow from the {lines:,} sealed lines of evidence. Another release "
+                    "made its pages, so their wording was not compared; the result below is in this release's words.",
+                    f"核验通过：报告中的数字均可由已封存的 {lines:,} 行证据得出。报告由另一版本生成，因此未比对其措辞；下面的结果由本版本表述。",
+                )
+            )
         return Paragraph(
             say(
                 f"Verified: the report's text and tables follow from the {lines:,} sealed lines of evidence.",
@@ -71,11 +97,14 @@ def _verdict(found: Verification, say: Language) -> Part:
         "Intact, but not confirmed: the evidence is as it was sealed, and this release did not reproduce the report. ",
         "证据完好，但报告未获确认：证据与封存时一致，而本版本未能重现该报告。",
     )
-    return Notice((intact + (found.unconfirmed or "")).strip())
+    return Notice((intact + cause(found, say)).strip())
 
 
 def _cautions(found: Verification, say: Language) -> Iterator[Part]:
-    yield from cautions(found.status, found.attribution, say)
+    if not found.opening:  # or it has them, for each model
+        yield from cautions(found.status, found.attribution, say)
+    else:
+        yield from (part for part in found.opening[say] if isinstance(part, Notice))
     if others := sum(run.run_id != found.run_id for run in found.logged_runs):
         yield Notice(
             say(
@@ -88,7 +117,7 @@ def _cautions(found: Verification, say: Language) -> Iterator[Part]:
 def _identity(found: Verification, say: Language) -> list[Part]:
     facts = {
         say("Run", "运行"): found.run_id,
-        say("Attribution", "归属"): found.attribution,
+        say("Attribution", "归属"): found.attribution and grade_name(found.attribution, say),
         say("Seal", "封印"): found.seal_sha256,
         say("Signed by", "签名密钥"): found.signer and key_fingerprint(found.signer),
         say("Scored again from the seal", "重新评分所依据的封印"): found.parent_seal_sha256,
@@ -104,9 +133,7 @@ def _changes(found: Verification, say: Language) -> list[Part]:
     parts: list[Part] = []
     if found.changes:
         rows = [[change.name, change.published, change.recomputed] for change in found.changes[:MOST_ROWS]]
-        caption = say(
-            f"Differences in summary.json: {len(found.changes):,}", f"summary.json 有 {len(found.changes):,} 处不同"
-        )
+        caption = say(f"Not reproduced: {len(found.changes):,}", f"有 {len(found.changes):,} 处未能重现")
         parts.append(Table(caption, say("What,Published,Recomputed", "项目,发布值,重算值").split(","), rows))
     elif found.differing_files:
         parts.append(Paragraph(say("No number in summary.json differs.", "summary.json 中的数字均无出入。")))
@@ -120,6 +147,15 @@ def _changes(found: Verification, say: Language) -> list[Part]:
         )
         parts.append(Paragraph(text))
     return parts
+
+
+def _notes(found: Verification, say: Language) -> list[Part]:
+    rows = [[note.name, note.recomputed] for note in found.notes[:MOST_ROWS]]
+    caption = say(
+        f"Computed or doubted here, and not in the report: {len(found.notes):,}",
+        f"本版本算出或存疑、而报告中没有的 {len(found.notes):,} 项",
+    )
+    return [Table(caption, [say("What", "项目"), say("Recomputed", "重算值")], rows)] if rows else []
 
 
 def _runs(found: Verification, say: Language) -> list[Part]:

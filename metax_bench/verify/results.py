@@ -1,42 +1,27 @@
 """What checking a run's folder finds, as data."""
 
+from functools import cached_property
 from typing import Literal
 
 import msgspec
 
+from metax_bench.evidence.flags import Fault
+from metax_bench.evidence.timestamps import Stamp
 from metax_bench.language import Language
+from metax_bench.report.document import Part
 
 # "intact": no fault, but this release could not confirm the report. "unsealed": no fault, and nothing signed.
 Verdict = Literal["verified", "intact", "unsealed", "faulty"]
 CheckResult = Literal["passed", "failed", "differs", "skipped"]
 
 
-class Fault(msgspec.Struct):
-    """`file` is a name in the folder, and `line` counts from 1."""
-
-    file: str
-    line: int | None
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.message}"
-
-
 class Change(msgspec.Struct):
-    """Something that `summary.json` says, beside what this release makes of the same evidence."""
+    """Something that a derived file says, beside what this release makes of the same evidence."""
 
     name: str
     published: str
     recomputed: str
-
-
-class Stamp(msgspec.Struct, kw_only=True):
-    """A time-stamp token. Its time counts only if it is `trusted`: signed under a root that the reader named."""
-
-    file: str
-    time: str
-    authority: str
-    trusted: bool
+    file: str = "summary.json"
 
 
 class LoggedRun(msgspec.Struct, kw_only=True):
@@ -51,7 +36,7 @@ class LoggedRun(msgspec.Struct, kw_only=True):
     median_total_ms: float | None
 
 
-class Verification(msgspec.Struct, kw_only=True):
+class Verification(msgspec.Struct, kw_only=True, dict=True):
     ok: bool = False
     verdict: Verdict = "faulty"
     sealed: bool = False
@@ -69,11 +54,19 @@ class Verification(msgspec.Struct, kw_only=True):
     parent_seal_sha256: str | None = None
 
     unconfirmed: str | None = None  # why a report may differ here, or not be recomputed, through no fault
-    changes: list[Change] = []
+    unconfirmed_chinese: str | None = None
+    wording_compared: bool = False  # only the release that made the pages can compare them whole
+    changes: list[Change] = []  # published numbers that were not reproduced
+    notes: list[Change] = []  # what only this release computes, or doubts
     differing_files: list[str] = []
     not_recomputed: list[str] = []
     timestamps: list[Stamp] = []
     logged_runs: list[LoggedRun] = []  # of the same benchmark, this one included
+
+    @cached_property
+    def opening(self) -> dict[Language, list[Part]]:
+        """The recomputed result and doubts, in this release's words."""
+        return {}
 
     @property
     def anchored(self) -> bool:

@@ -4,6 +4,8 @@ import dataclasses
 import math
 from collections.abc import Iterable
 
+from metax_bench.analysis.defaults import with_defaults
+from metax_bench.evidence.encoding import json_sha256
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement
 from metax_bench.viewer.lines import as_text
@@ -74,7 +76,9 @@ def measured(runs: Iterable[ListedRun]) -> dict[tuple[str, str], list[tuple[List
 
 def varies(found: list[tuple[ListedRun, Measurement]]) -> bool:
     """Whether any model's value has ever changed on one benchmark."""
-    values = {(run.summary.fingerprints.get("benchmark"), m.model, m.value) for run, m in found if run.summary}
+    values = {
+        (run.summary.fingerprints.get("benchmark"), m.qualified_model, m.value) for run, m in found if run.summary
+    }
     return len(values) > len({value[:2] for value in values})
 
 
@@ -84,7 +88,7 @@ def _points(found: list[tuple[ListedRun, Measurement]]) -> Iterable[Point]:
     points: dict[object, Point] = {}
     for run, measurement in found:
         assert run.plan and run.summary and measurement.value is not None
-        key = run.plan.run_id, run.started, measurement.model, measurement.value
+        key = run.plan.run_id, run.started, measurement.qualified_model, measurement.value
         if key not in points or not points[key].joined:
             joined = sound[run] and run.summary.status == "completed"
             points[key] = Point(run, measurement, measurement.value, joined)
@@ -97,13 +101,19 @@ def charts(found: list[tuple[ListedRun, Measurement]]) -> list[Chart]:
     for point in _points(found):
         run, plan = point.run, point.run.plan
         assert plan and run.summary
-        key = plan.fingerprints()["benchmark"], run.simulated, point.measurement.unit
-        target = plan.facets()["environment"]
-        line = point.measurement.model or "", target["url"] or target["kind"], run.summary.attribution
+        measurement, benchmark = point.measurement, json_sha256(with_defaults(plan).facets()["benchmark"])
+        attribution = run.summary.attribution_of(measurement.qualified_model)
+        key = benchmark, attribution == "simulated", measurement.unit
+        target = plan.endpoints.get(measurement.target, plan.target)
+        line = (
+            measurement.qualified_model or "",
+            target.url if target.url and target.kind != "sim" else target.kind,
+            attribution,
+        )
         chart = made.setdefault(key, Chart(plan, *key))
         chart.lines.setdefault(line, []).append(point)
         chart.places[run] = 0
-    facets = [chart.plan.facets()["benchmark"] for chart in made.values()]
+    facets = [with_defaults(chart.plan).facets()["benchmark"] for chart in made.values()]
     for chart, own in zip(made.values(), facets, strict=True):
         chart.places = {run: place for place, run in enumerate(reversed(chart.places))}
         bounds = [bound for point in chart.points for bound in (point.value, *(point.measurement.ci or ()))]

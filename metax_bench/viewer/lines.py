@@ -12,8 +12,8 @@ from metax_bench.evidence.folder import RunFolder, whole_lines
 from metax_bench.viewer.runs import Mark, mark
 
 KINDS = ("items", "calls", "operations")
-FACETS = ("status", "model", "group", "phase")
-WORDS = ("item", "status", "model", "group", "phase", "expected", "answer")
+FACETS = ("status", "target", "model", "group", "phase")
+WORDS = ("item", "status", "target", "model", "group", "phase", "expected", "answer")
 FIGURES = ("ttft_ms", "total_ms", "prompt_tokens", "completion_tokens")
 MOST_SCORES = 8
 DEEPEST_FIELD = 4
@@ -32,6 +32,7 @@ class Row(msgspec.Struct, gc=False):
     item: str | int | None = None
     status: str | None = None
     model: str | None = None
+    target: str | None = None
     group: str | None = None
     phase: str | None = None
     expected: Any = None

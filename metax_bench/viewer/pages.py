@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import PurePosixPath
 
 from metax_bench.errors import MetaXError, SettingsError
-from metax_bench.verify.audit import verification_document
+from metax_bench.verify import verification_document
 from metax_bench.viewer import history, lines
 from metax_bench.viewer.reports import figure_of, report_of
 from metax_bench.viewer.request import PageRequest

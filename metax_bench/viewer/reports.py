@@ -1,7 +1,6 @@
 """A run's report in the reader's language. Its numbers are always those in the folder's summary."""
 
 import contextlib
-import dataclasses
 import tempfile
 from functools import lru_cache
 from pathlib import Path
@@ -28,47 +27,36 @@ def headline(run: ListedRun, say: Language) -> tuple[str, str]:
     return run.plan.provenance.suite + say(": ", "：") + say(", ", "、").join(run.plan.models), ""
 
 
-@dataclasses.dataclass
-class _Translation:
-    summary: Summary
-    figures: dict[str, bytes] = dataclasses.field(default_factory=dict)
+@lru_cache(maxsize=64)
+def _summary(run: ListedRun, say: Language, _: Mark) -> Summary:
+    from metax_bench.report.summary import stored_summary
+
+    return stored_summary(run.folder, say)
 
 
-@lru_cache(maxsize=8)
-def _translation(run: ListedRun, say: Language, _: Mark) -> _Translation:
-    """Doubts, findings and figures are stored in one language, so they are made again from the evidence."""
-    from metax_bench.analysis.evaluation import Evidence
-    from metax_bench.report.summary import summarise
-    from metax_bench.run.steps import evaluate
-
-    assert run.plan and run.summary
-    made = _Translation(msgspec.structs.replace(run.summary, language=say))
-    # If the evidence is damaged or a plug-in is absent, these parts stay in the run's own language.
-    with contextlib.suppress(Exception), tempfile.TemporaryDirectory() as scratch:
-        evidence = Evidence.load(run.folder, say)
-        fresh = summarise(evidence, evaluate(evidence))
-        if _substance(fresh) == _substance(run.summary):
-            made.summary.flags, made.summary.findings = fresh.flags, fresh.findings
-            layout_for(run.plan, made.summary).draw(evidence, Path(scratch))
-            made.figures = {path.stem: path.read_bytes() for path in Path(scratch).glob("*.png")}
-    return made
-
-
-def _substance(summary: Summary) -> object:
-    return [flag.code for flag in summary.flags], [(finding.code, finding.verdict) for finding in summary.findings]
-
-
-def _in_language(run: ListedRun, say: Language) -> _Translation:
-    assert run.summary
-    if run.summary.language is say:
-        return _Translation(run.summary)
+def _in_language(run: ListedRun, say: Language) -> Summary:
     with ANALYSING:
-        return _translation(run, say, run.marks())
+        return _summary(run, say, run.marks())
 
 
 def report_of(run: ListedRun, say: Language) -> Document:
-    return document_of(run.folder, _in_language(run, say).summary)
+    return document_of(run.folder, _in_language(run, say))
+
+
+@lru_cache(maxsize=8)
+def _redrawn(run: ListedRun, say: Language, _: Mark) -> dict[str, bytes]:
+    """A PNG holds its words in one language."""
+    from metax_bench.analysis.evaluation import Evidence
+
+    # If the evidence is damaged or a plug-in is absent, the figures stay in the run's own language.
+    with contextlib.suppress(Exception), tempfile.TemporaryDirectory() as scratch:
+        layout_for(run.folder.plan, _in_language(run, say)).draw(Evidence.load(run.folder, say), Path(scratch))
+        return {path.stem: path.read_bytes() for path in Path(scratch).glob("*.png")}
+    return {}
 
 
 def figure_of(run: ListedRun, name: str, say: Language) -> bytes:
-    return _in_language(run, say).figures.get(name) or (run.folder.figures_dir / f"{name}.png").read_bytes()
+    assert run.summary
+    with ANALYSING:
+        redrawn = {} if run.summary.language is say else _redrawn(run, say, run.marks())
+    return redrawn.get(name) or (run.folder.figures_dir / f"{name}.png").read_bytes()

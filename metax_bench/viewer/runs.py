@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from metax_bench.errors import EvidenceError, SettingsError
+from metax_bench.errors import EvidenceError, MetaXError, SettingsError
 from metax_bench.evidence.encoding import file_sha256
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
@@ -67,7 +67,7 @@ class ListedRun:
 
     def explain(self, error: Exception) -> str:
         """An error's message without the folder's path, since it may be published."""
-        return str(error).replace(f"{self.folder.path}{os.sep}", "").replace(f"{self.folder}/", "")
+        return self.folder.without_path(str(error))
 
     def marks(self) -> Mark:
         return tuple((name, mark(path)) for name, path in self.folder.files().items())
@@ -95,7 +95,7 @@ class ListedRun:
             if self.folder.irregular_files():
                 return "damaged"
             return self.verification().verdict if wait else "unchecked"
-        except EvidenceError:
+        except MetaXError:
             return "unchecked"
         except (OSError, RecursionError):
             return "damaged"

@@ -1,30 +1,94 @@
-"""A sealed folder and a log of format version 1, which every later release must open. They are never made again."""
+"""Runs of every suite and their daily log, as release 0.1.0 wrote them. They are never made again."""
 
+import shutil
+
+import pytest
 from common import ROOT
+from viewer_fixtures import Viewer, serving
 
 import metax_bench as mb
-from metax_bench.evidence.summary import ANALYSIS_VERSION
+from metax_bench import plugins
 from metax_bench.verify import verify
 
 KEPT = ROOT / "tests/evidence/format1"
-FOLDER = mb.RunFolder(KEPT / "runs/stamped")
+STAMPED = mb.RunFolder(KEPT / "runs/stamped")
+# Each English run, with the flags that do the same work today.
+FLAGS = {
+    "latency": "--model sim-fast --model sim-reasoning --runs 6 --warmup 1 --max-tokens 56",
+    "capacity": "--concurrency 1,2,4 --runs 12 --max-tokens 8 --limit ttft_ms.p95=2000",
+    "gsm8k": "--limit 6",
+    "mmlu": "--limit 6",
+    "cmmlu": "--limit 6",
+    "humaneval": "--limit 3 --samples 2",
+    "custom": "",
+    "clis": "--provider api --limit 3 --runs 2",
+    "tpch": "--query 1,3,6,12,14 --runs 2",
+    "tpcds": "--query 3,7,42,52,55 --runs 2",
+}
+SUITES = [suite for suite in FLAGS if suite in plugins.installed("suites")]
+SEALED = [f"{suite}-{language}" for suite in SUITES for language in ("en", "zh")] + ["partial"]
 
 
-def median_ttft(summary):
-    return next(m["value"] for m in summary["measurements"] if m["name"] == "latency.ttft_ms.p50")
+def numbers(summary):
+    return {(m.name, m.model, m.group): m.value for m in summary.measurements}
 
 
-def test_the_folder_verifies():
+@pytest.mark.parametrize("name", SEALED)
+def test_a_kept_run_is_verified(name):
+    found = verify(KEPT / "runs" / name, log=KEPT / "logs")
+    assert (found.verdict, found.faults, found.changes) == ("verified", [], [])
+    assert mb.RunFolder(KEPT / "runs" / name).plan.schema == 1
+    assert found.checks["log"] == "passed"
+
+
+def test_a_kept_run_is_verified_with_its_digest_and_time_stamps():
     digest = (KEPT / "digest.txt").read_text()
-    found = verify(FOLDER, expect=digest, timestamp_root=KEPT / "root.pem", log=KEPT / "stamped.jsonl")
-    assert found.faults == [], "If the same evidence now gives another report, raise ANALYSIS_VERSION."
-    assert (FOLDER.plan.schema, found.calls, found.operations, found.anchored) == (1, 5, 2, True)
-    assert {result for name, result in found.checks.items() if name not in ("signer", "report")} == {"passed"}
-    assert found.ok or (found.checks["report"] == "differs" and FOLDER.summary.analysis_version < ANALYSIS_VERSION)
+    found = verify(STAMPED, expect=digest, timestamp_root=KEPT / "root.pem", log=KEPT / "stamped.jsonl")
+    assert (found.verdict, found.calls, found.operations, found.anchored) == ("verified", 5, 2, True)
 
 
-def test_the_folder_and_the_log_can_be_reported_again(cli):
-    published = FOLDER.summary.find("latency.ttft_ms.p50", "sim-fast").value
-    assert median_ttft(cli("report", FOLDER.path, "--out", "again", "--json").json) == published
-    assert median_ttft(cli("report", KEPT / "stamped.jsonl", "--json").json) == published
-    assert verify("again").ok
+@pytest.mark.parametrize("name", SEALED)
+def test_a_kept_run_is_reported_again_with_the_same_numbers(name, cli):
+    kept = mb.RunFolder(KEPT / "runs" / name)
+    cli("report", kept.path, "--out", "again", *(["--seal-partial"] if name == "partial" else []))
+    again, published = mb.RunFolder.open("again"), numbers(kept.summary)
+    assert {key: numbers(again.summary)[key] for key in published} == pytest.approx(published, rel=1e-4)
+    assert again.summary.fingerprints == kept.summary.fingerprints
+    assert again.calls_file.exists() == kept.calls_file.exists()
+    assert verify(again).verdict == "verified"
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_kept_run_is_compared_with_a_new_one(suite, cli):
+    made = cli("run", suite, "--target", "sim", *FLAGS[suite].split(), "--out", "new")
+    assert made.code == 0, made.err
+    compared = cli("compare", KEPT / "runs" / f"{suite}-en", "new", "--json").json
+    assert compared["comparable"], compared
+    assert compared["differences"]
+
+
+def test_every_kept_run_is_viewed_in_both_languages():
+    with serving(KEPT / "runs") as url, Viewer(base_url=url, trust_env=False, timeout=120) as viewer:
+        assert {*SEALED, "unfinished"} <= viewer.listed().keys()
+        for name in [*SEALED, "unfinished"]:
+            for language, heading in (("en", "How far to trust it"), ("zh", "可信程度")):
+                assert heading in viewer.page("run", run=name, lang=language).text
+
+
+def test_the_unfinished_run_is_resumed(cli):
+    folder = mb.RunFolder(shutil.copytree(KEPT / "runs/unfinished", "unfinished"))
+    before = folder.calls_file.read_bytes(), folder.plan_file.read_bytes()
+    resumed = cli("run", "latency", "--resume", folder.path, "--json")
+    assert resumed.json["status"] == "completed", resumed.err
+    assert folder.calls_file.read_bytes().startswith(before[0]) and folder.plan_file.read_bytes() == before[1]
+    assert mb.read_log(folder.calls_file).to_pandas().ok.sum() == 12
+    assert verify(folder).verdict == "verified"
+
+
+def test_the_logs_are_read_whole_and_reported(cli):
+    (log,) = (KEPT / "logs").iterdir()
+    assert mb.read_log(log).num_rows == len(log.read_bytes().splitlines())
+    assert cli("report", log, "--json").json["counts"]["made"] == mb.read_log(log).num_rows
+    measurements = cli("report", KEPT / "stamped.jsonl", "--json").json["measurements"]
+    median = next(m["value"] for m in measurements if m["name"] == "latency.ttft_ms.p50")
+    assert median == STAMPED.summary.find("latency.ttft_ms.p50", "sim-fast").value

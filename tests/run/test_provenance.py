@@ -12,7 +12,7 @@ from common import ROOT
 from mock_server import MockServer, Response, said
 
 import metax_bench as mb
-from metax_bench.run import machine
+from metax_bench.evidence import release as machine
 
 
 def plan_of(url, client=None, **settings):

@@ -13,7 +13,7 @@ from bs4 import BeautifulSoup
 from mock_server import MockServer, Response, said
 
 from metax_bench.cli import dispatch
-from metax_bench.loopback import listen
+from metax_bench.load.process import listen
 from metax_bench.viewer.runs import RunIndex
 from metax_bench.viewer.server import application
 

@@ -12,7 +12,7 @@ import pytest
 from bs4 import BeautifulSoup
 from viewer_fixtures import HOSTILE, MODEL, made_runs, runs, viewer  # noqa: F401
 
-from metax_bench.loopback import listen
+from metax_bench.load.process import listen
 from metax_bench.verify import verify
 from metax_bench.viewer import pages, runs as runs_module
 

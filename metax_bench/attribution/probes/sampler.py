@@ -29,15 +29,15 @@ class _Order(msgspec.Struct):
     same_host: bool
 
 
-def _same_host(options: ProbeOptions, target: Target) -> bool:
-    host = parse_url(options.mx_exporter, "--mx-exporter").host if options.mx_exporter else "localhost"
+def _same_host(exporter: str | None, target: Target) -> bool:
+    host = parse_url(exporter, "--mx-exporter").host if exporter else "localhost"
     return is_loopback(target.url.host) and not target.proxy if is_loopback(host) else host == target.url.host
 
 
 @contextlib.contextmanager
-def sampling(options: ProbeOptions, target: Target, file: Path) -> Iterator[Probed[Gpus]]:
+def sampling(options: ProbeOptions, exporter: str | None, target: Target, file: Path) -> Iterator[Probed[Gpus]]:
     """Yield the cards once they have been read a first time, and write readings to `file` until the block ends."""
-    order = _Order(options.mx_exporter or None, options.gpus, options.gpu_interval, _same_host(options, target))
+    order = _Order(exporter, options.gpus, options.gpu_interval, _same_host(exporter, target))
     command = [sys.executable, "-P", "-m", __name__, str(file)]
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     with subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=nowhere) as child:

@@ -8,40 +8,52 @@ from typing import TYPE_CHECKING
 
 from metax_bench.attribution.observations import PROBES, UNFINISHED, Probed, Segment, read_segments, readings_file
 from metax_bench.attribution.probes.asking import attempt
-from metax_bench.attribution.probes.options import ProbeOptions
+from metax_bench.attribution.probes.options import ProbeOptions, Watch
 from metax_bench.evidence.folder import RunFolder
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
+    from metax_bench.client.group import ClientGroup
 
 
 @contextlib.contextmanager
-def watching(folder: RunFolder, client: "MetaXClient | None", options: ProbeOptions | None = None) -> Iterator[None]:
+def watching(folder: RunFolder, clients: "ClientGroup | None", options: ProbeOptions | None = None) -> Iterator[None]:
     """Save what can be learnt of who answers the calls made in this block. Gitee.AI is probed without any option."""
     options = options or ProbeOptions()
-    options.check_target(client.target if client else None)
-    earlier = read_segments(folder)  # if one was killed, even a segment without probes must mark where it ended
-    if not client or not (client.target.kind == "gitee" or options.watches_gpus or options.vllm_metrics or earlier):
+    watches, segments = options.of_targets(clients), read_segments(folder)
+    resumed = {segment.target for segment in segments}  # if one was killed, the next must mark where it ended
+    with contextlib.ExitStack() as stack:
+        for name, client in clients.clients.items() if clients else ():
+            if client.target.kind == "gitee" or watches[name].gpus or watches[name].vllm_metrics or name in resumed:
+                segments.append(Segment(target=name, started=datetime.now(UTC)))
+                stack.enter_context(_watching(folder, segments, client, watches[name], options))
         yield
-        return
+
+
+@contextlib.contextmanager
+def _watching(
+    folder: RunFolder, segments: list[Segment], client: "MetaXClient", watch: Watch, options: ProbeOptions
+) -> Iterator[None]:
+    """Fill in the last of the segments."""
     from metax_bench.attribution.probes import gitee, vllm
     from metax_bench.attribution.probes.sampler import sampling
 
-    segment = Segment(started=datetime.now(UTC))
-    segments, balances, counters = [*earlier, segment], None, None
+    segment, balances, counters = segments[-1], None, None
     with contextlib.ExitStack() as sampler:
         if client.target.kind == "gitee":
-            segment.catalogue = attempt(lambda: gitee.vendors(client, folder.plan.models))
+            models = [model for model, target in map(folder.plan.split, folder.plan.models) if target == segment.target]
+            segment.catalogue = attempt(lambda: gitee.vendors(client, models))
             opening = attempt(lambda: gitee.balances(client))
             balances, segment.packages = opening.value, Probed(problem=opening.problem or UNFINISHED)
-        if options.vllm_metrics:
+        if watch.vllm_metrics:
             counted = attempt(lambda: vllm.counters(client))
             counters, segment.counters = counted.value, Probed(problem=counted.problem or UNFINISHED)
             _warn("vLLM's metrics", counted.problem)
-        if options.watches_gpus:
+        if watch.gpus:
             folder.observe(PROBES, segments)  # claims the segment's number, so that no later one shares its readings
-            segment.gpus = sampler.enter_context(sampling(options, client.target, readings_file(folder, len(segments))))
-            _warn("mx-smi" if options.mx_smi else "mx-exporter", segment.gpus.problem)
+            file = readings_file(folder, len(segments))
+            segment.gpus = sampler.enter_context(sampling(options, watch.exporter, client.target, file))
+            _warn("mx-smi" if watch.mx_smi else "mx-exporter", segment.gpus.problem)
         folder.observe(PROBES, segments)
         try:
             yield

@@ -39,7 +39,7 @@ class Connection:
         if exchange.body:
             exchange.connect_s, self.connect_s = self.connect_s, None
         if self._tls:
-            exchange.certificate_sha256, request = self._tls.certificate_sha256, self._tls.encrypt(request)
+            exchange.tls, request = self._tls, self._tls.encrypt(request)
         self._unsent, exchange.wall = memoryview(request), time.time()
         exchange.sent = exchange.latest = now()
         self._write()

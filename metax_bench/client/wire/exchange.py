@@ -3,6 +3,8 @@
 import time
 from time import perf_counter as now
 
+from metax_bench.client.wire.tls import Tls
+
 MAX_REPLY_BYTES = 256 << 20
 
 
@@ -55,7 +57,7 @@ class Exchange:
         self.connect_s: float | None = None
         self.queue_s: float | None = None
         self.lag_s = 0.0
-        self.certificate_sha256: str | None = None
+        self.tls: Tls | None = None
         self.status: int | None = None
         self.headers: dict[str, str] = {}
         self.complete = False

@@ -11,7 +11,7 @@ from time import perf_counter as now
 import h11
 import httpx2
 
-from metax_bench.client.targets import Target
+from metax_bench.client.targets import Target, port_of
 from metax_bench.client.wire.connection import Connection
 from metax_bench.client.wire.engine import Engine
 from metax_bench.client.wire.exchange import Exchange, WireError
@@ -21,10 +21,6 @@ from metax_bench.client.wire.tls import Tls
 from metax_bench.errors import SettingsError
 
 MAX_IDLE_S = 4.0  # many servers hang up after 5 s, and a request that crosses their close would fail
-
-
-def _port(url: httpx2.URL) -> int:
-    return url.port or (443 if url.scheme == "https" else 80)
 
 
 class Pool:
@@ -109,12 +105,14 @@ class Pool:
                     await self._tunnel(sock)
                 if tls:
                     await tls.handshake(sock)
+                if tls and self._target.attribution == "pinned":
+                    tls.note_authority()
             except ssl.SSLError as error:
                 reason = getattr(error, "verify_message", None) or error.reason
                 raise WireError("tls", f"TLS with {url.host} failed: {reason}") from None
             except OSError as error:
                 reason = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-                raise WireError("connect", f"Cannot connect to {peer.host}:{_port(peer)}: {reason}") from None
+                raise WireError("connect", f"Cannot connect to {peer.host}:{port_of(peer)}: {reason}") from None
             on_failure.pop_all()
         return Connection(self._engine, sock, tls, now() - began)
 
@@ -125,7 +123,7 @@ class Pool:
                 return await self._open(*self._address)
             except OSError:
                 self._address = None
-        found = await self._engine.loop.getaddrinfo(peer.raw_host.decode(), _port(peer), type=socket.SOCK_STREAM)
+        found = await self._engine.loop.getaddrinfo(peer.raw_host.decode(), port_of(peer), type=socket.SOCK_STREAM)
         *others, last = [(family, address) for family, _, _, _, address in found]
         for other in others:
             with contextlib.suppress(OSError):

@@ -1,1 +1,5 @@
 """How much load a server takes within its SLOs."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

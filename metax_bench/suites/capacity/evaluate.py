@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from metax_bench.analysis.evaluation import Evaluation, Evidence
+from metax_bench.analysis.evaluation import Evaluation, Evidence, planned_faults
 from metax_bench.analysis.statistics import proportion, quantile, tidy
+from metax_bench.evidence.flags import Fault
+from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement
-from metax_bench.suites.capacity.attempts import axis_and_load
+from metax_bench.suites.capacity.attempts import Axis, axis_and_load, group_name
 from metax_bench.suites.capacity.checks import capacity_doubts
 from metax_bench.suites.capacity.levels import MeasuredLevel, measured_levels, verdicts, within
 from metax_bench.suites.capacity.names import DISTRIBUTIONS, LOAD_UNITS, OF_A_LEVEL, PARTS
@@ -53,7 +55,7 @@ def load_curve(measurements: Iterable[Measurement], model: str) -> pd.DataFrame:
     rows: dict[float, dict[str, float | None]] = {}
     axis = "concurrency"
     for measurement in measurements:
-        if measurement.model == model and measurement.group:
+        if measurement.qualified_model == model and measurement.group:
             axis, load = axis_and_load(measurement.group)
             rows.setdefault(load, {})[measurement.name.removeprefix("capacity.")] = measurement.value
     return pd.DataFrame.from_dict(rows, orient="index", dtype=float).sort_index().rename_axis(axis)
@@ -80,6 +82,22 @@ def capacity_measurements(levels: list[MeasuredLevel]) -> list[Measurement]:
     return measurements
 
 
+def _plan_faults(plan: Plan) -> Iterator[Fault]:
+    settings, levels = plan.settings, [block for block in plan.work if block.phase == "measure"]
+    if not (settings["trace"] or (settings["rate"] and settings["duration"])):  # there, --runs is only a cap
+        yield from planned_faults(plan, "runs", (block.count // settings["turns"] for block in levels))
+    axis: Axis = "speed" if settings["trace"] else "rate" if settings["rate"] else "concurrency"
+    asked, planned = {group_name(axis, load) for load in settings[axis]}, {block.group for block in levels}
+    if asked and not (asked <= planned if settings["search"] else asked == planned):
+        yield Fault(
+            "plan.json",
+            None,
+            f"Its work has other levels than its setting {axis}.",
+            f"计划中的各档与其设置 {axis} 不符。",
+        )
+
+
 def evaluate(evidence: Evidence) -> Evaluation:
     levels = measured_levels(evidence)
-    return Evaluation(capacity_measurements(levels), capacity_doubts(evidence, levels))
+    faults = list(_plan_faults(evidence.plan))
+    return Evaluation(capacity_measurements(levels), capacity_doubts(evidence, levels), faults=faults)

@@ -24,7 +24,7 @@ def _on_one_clock(calls: pd.DataFrame, attempt: LevelAttempt) -> pd.DataFrame:
     """The calls with their instants, in seconds since 1970 by the writer's clock, and their waits from being due."""
     worker = calls.worker.fillna(0)
     ahead_ms = worker.map({clock.worker: clock.offset_ms for clock in attempt.clocks}).astype(float).fillna(0)
-    sent = (calls.timestamp - pd.Timestamp(0, tz="UTC")).dt.total_seconds() - ahead_ms / 1e3
+    sent = calls.timestamp.dt.as_unit("us").astype("int64") / 1e6 - ahead_ms / 1e3  # total_seconds rounds by version
     queue_ms = calls.queue_ms.fillna(0)
     wait_ms = calls.wait_ms.fillna(queue_ms)
     end = sent + calls.total_ms.fillna(0) / 1e3

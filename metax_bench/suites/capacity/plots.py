@@ -10,7 +10,7 @@ from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from metax_bench.language import Language
 from metax_bench.report.canvas import ALARM, FAINT, INK, colour, short
-from metax_bench.report.names import metric_name
+from metax_bench.report.layout import metric_name
 from metax_bench.report.plots import MOST_MARKS
 from metax_bench.suites.capacity.evaluate import knee
 from metax_bench.suites.capacity.levels import MeasuredLevel

@@ -10,6 +10,7 @@ from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, interval_text, value_text
 from metax_bench.suites.capacity.attempts import axis_and_load
 from metax_bench.suites.capacity.slos import parse_slos
+from metax_bench.suites.capacity.wording import WORDING
 from metax_bench.text import number
 
 if TYPE_CHECKING:
@@ -22,11 +23,13 @@ def load_name(axis: str, say: Language) -> str:
 
 
 class CapacityLayout(Layout):
+    wording = WORDING
+
     def __init__(self, plan: Plan, summary: Summary) -> None:
         super().__init__(plan, summary)
         self._limits = parse_slos(plan.settings["limits"])
         self._axis = axis_and_load(plan.work[0].group or "")[0]
-        self._found = {(m.name.removeprefix("capacity."), m.model, m.group): m for m in summary.measurements}
+        self._found = {(m.name.removeprefix("capacity."), m.qualified_model, m.group): m for m in summary.measurements}
 
     def title(self) -> str:
         return self.say("Capacity: ", "容量：") + self.say(", ", "、").join(self.plan.models)

@@ -2,9 +2,9 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Literal, get_args, get_origin, get_type_hints
+from typing import Literal
 
-from metax_bench.config.options import Options, flag, option
+from metax_bench.config.options import Options, option
 from metax_bench.errors import SettingsError
 from metax_bench.suites.capacity.attempts import Axis
 from metax_bench.suites.capacity.slos import parse_slos
@@ -43,14 +43,6 @@ class CapacitySettings(Options):
     scheduler: str | None = option(None, "The address of a Dask scheduler whose workers make the load.")
 
     def __post_init__(self) -> None:
-        hints = get_type_hints(CapacitySettings)
-        for field in dataclasses.fields(CapacitySettings):
-            given, hint = getattr(self, field.name), hints[field.name]
-            if get_origin(hint) is tuple:
-                setattr(self, field.name, tuple(given) if isinstance(given, list | tuple | range) else (given,))
-            elif get_origin(hint) is Literal and given not in get_args(hint):
-                raise SettingsError(f"{flag(field)} is {given!r}. Give one of {', '.join(get_args(hint))}.")
-        self.prompts, self.trace = (Path(path) if path else None for path in (self.prompts, self.trace))
         super().__post_init__()
         parse_slos(self.limits)
         if fault := next((message for message, wrong in self._faults().items() if wrong), None):

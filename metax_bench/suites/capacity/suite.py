@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from metax_bench.client.group import ClientGroup
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256
+from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.plan import Block
-from metax_bench.load.limits import WINDOWS_SOCKETS, short_collections
+from metax_bench.load.process import WINDOWS_SOCKETS, short_collections
 from metax_bench.load.schedule import ramp_count
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.capacity.attempts import LevelAttempt, group_name, read_attempts, save_attempts
@@ -127,13 +129,13 @@ class Capacity(CapacitySettings, Suite):
                     whole=True,
                 )
 
-    def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
+    def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         levels = [self._level(model, load, self.workers or 1) for model in models for load in self._loads()]
         streams, own_file = max(level.width for level in levels), self.prompts or self.trace
         if client and (self.workers or self.scheduler):
             from metax_bench.suites.capacity.traffic.cluster import access_to, open_cluster
 
-            access = access_to(client)
+            access = access_to(ClientGroup.of(client))
             if self.scheduler:
                 with open_cluster(access, self.scheduler, self.workers, streams):
                     pass  # every worker can take part
@@ -150,16 +152,26 @@ class Capacity(CapacitySettings, Suite):
     def run(self, job: "Job") -> None:
         attempts = read_attempts(job.folder)
         with self._cluster(job) as cluster:
-            for model in job.plan.models:
-                while not job.stopped and model not in job.refused and (load := self._next_load(job, model, attempts)):
-                    self._measure(job, self._level(model, load, cluster.size if cluster else 1), attempts, cluster)
+            while turns := self._next_levels(job, attempts):
+                for model, load in turns:
+                    if not job.stopped:
+                        self._measure(job, self._level(model, load, cluster.size if cluster else 1), attempts, cluster)
+
+    def _next_levels(self, job: "Job", attempts: list[LevelAttempt]) -> list[tuple[str, float]]:
+        """A level for each target that lacks one, so that targets take turns. On one target, models go in order."""
+        turns: dict[str | None, tuple[str, float]] = {}
+        for model in () if job.stopped else job.plan.models:
+            target = job.plan.split(model)[1]
+            if target not in turns and model not in job.refused and (load := self._next_load(job, model, attempts)):
+                turns[target] = model, load
+        return list(turns.values())
 
     def _cluster(self, job: "Job") -> contextlib.AbstractContextManager["Cluster | None"]:
         if not (self.workers or self.scheduler):
             return contextlib.nullcontext()
         from metax_bench.suites.capacity.traffic.cluster import access_to, open_cluster
 
-        return open_cluster(access_to(job.client), self.scheduler, self.workers)
+        return open_cluster(access_to(job.clients), self.scheduler, self.workers)
 
     def _next_load(self, job: "Job", model: str, attempts: list[LevelAttempt]) -> float | None:
         if not self.search:
@@ -174,7 +186,7 @@ class Capacity(CapacitySettings, Suite):
         """A level that was cut short is measured again from its start: two halves do not make a steady state."""
         level.attempt += sum((attempt.model, attempt.group) == (level.model, level.group) for attempt in attempts)
         if level.attempt > MOST_ATTEMPTS:
-            return job.stop(f"The level {level.group} was cut short {MOST_ATTEMPTS} times. Start a new run.")
+            return job.stop(Flag.of("level_given_up", group=level.group, times=MOST_ATTEMPTS))
         attempt = LevelAttempt(model=level.model, group=level.group, attempt=level.attempt)
         if cluster:
             attempt.clocks = job.wait(cluster.clocks(job, level))

@@ -63,7 +63,7 @@ class Attempt:
     async def run(self, cli: Cli | None, item: str, attempt: int) -> None:
         lane, began = self._lane, timestamp()
         if not (cli and self._rules.sign_in):
-            await lane.job.client.pool.connect_ahead(1)  # so that no provider's time holds our own handshake
+            await lane.client.pool.connect_ahead(1)  # so that no provider's time holds our own handshake
         try:
             await (self._spawn(cli) if cli else self._call())
         finally:
@@ -103,7 +103,9 @@ class Attempt:
     async def _spawn(self, cli: Cli) -> None:
         rules, recorder, halt = self._rules, None, None
         with scratch_folder() as folder:
-            launch = Launch(folder=folder, model=self._lane.model, effort=rules.effort, max_tokens=rules.max_tokens)
+            launch = Launch(
+                folder=folder, model=self._lane.served_model, effort=rules.effort, max_tokens=rules.max_tokens
+            )
             async with contextlib.AsyncExitStack() as stack:
                 sign_in = stack.enter_context(cli.sign_in(folder)) if rules.sign_in else None
                 if not sign_in:

@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from metax_bench.analysis.evaluation import Evaluation, Evidence
+from metax_bench.analysis.evaluation import Evaluation, Evidence, planned_faults
 from metax_bench.analysis.statistics import distribution, proportion, proportion_interval, tidy
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement
 from metax_bench.suites.clis.checks import race_doubts
 from metax_bench.suites.clis.result import result_json
 from metax_bench.suites.clis.tables import request_table, trial_table
-from metax_bench.suites.clis.trial import API, DISTRIBUTIONS, TOKEN_CLASSES
+from metax_bench.suites.clis.trial import API, DISTRIBUTIONS, TOKEN_CLASSES, TRIAL_PHASE
 
 
 def repeated_accuracy(model: str, provider: str, trials: pd.DataFrame) -> Measurement:
@@ -94,5 +94,7 @@ def evaluate(evidence: Evidence) -> Evaluation:
         for name, values in samples.items():
             measurements += distribution(f"clis.{name}", model, values, DISTRIBUTIONS[name], provider)
         measurements += per_trial(model, provider, own, plan)
-    flags = race_doubts(trials, requests, plan, evidence.say)
-    return Evaluation(measurements, flags, case_items(trials), {"result.json": result_json(evidence, trials)})
+    flags = race_doubts(trials, requests, plan)
+    cases = (plan.provenance.scaffold or {})["cases"]
+    faults = planned_faults(plan, "runs", (block.count // cases for block in plan.work if block.phase == TRIAL_PHASE))
+    return Evaluation(measurements, flags, case_items(trials), {"result.json": result_json(evidence, trials)}, faults)

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from metax_bench.client.request import Request
 from metax_bench.evidence.encoding import sha256
+from metax_bench.evidence.flags import Flag
 from metax_bench.suites.clis.lane import Lane
 from metax_bench.suites.clis.relay import RELAYS, Relay
 from metax_bench.suites.clis.trial import Sent, Trial
@@ -63,13 +64,6 @@ def described(body: bytes, prompt: str) -> tuple[str, Sent]:
         effort=effort and str(effort),
         temperature=None if asked.temperature is None else f"{asked.temperature:g}",
         max_tokens=asked.max_tokens or asked.max_completion_tokens or asked.max_output_tokens,
-    )
-
-
-def lacks_api(base_url: str, provider: str, path: str, status: int) -> str:
-    return (
-        f"{provider} speaks only {path}, to which {base_url} answers HTTP {status}. "
-        f"Use a server that offers it, or leave out --provider {provider}."
     )
 
 
@@ -130,7 +124,7 @@ class Recorder:
             return self._refuse(413, f"a request that adds over {HIDDEN_BYTES >> 10} KiB to the prompt")
         except (ValueError, TypeError, RecursionError):
             return self._refuse(400, "a body that is not a request")
-        if model != self.lane.model:
+        if model != self.lane.served_model:
             return self._refuse(400, f"a request for the model {model}")
         if self.halt.is_set():
             return _error(400, "The trial is over")
@@ -139,12 +133,12 @@ class Recorder:
             self.halt.set()
             return self._refuse(400, f"a request after the first {len(self._calls)}")
         headers = {name: incoming.headers[name] for name in PASSED_HEADERS if name in incoming.headers}
-        relay = RELAYS[self.path](self.lane.job.client.target.secrets)
+        relay = RELAYS[self.path](self.lane.client.target.secrets)
         self._calls.append(asyncio.create_task(self._call(body, headers, sent, relay)))
         return await _respond(incoming, relay)
 
     async def _call(self, body: bytes, headers: dict[str, str], sent: Sent, relay: Relay) -> None:
-        job, target = self.lane.job, self.lane.job.client.target
+        job, target = self.lane.job, self.lane.client.target
         if target.key and self.path == "/messages":
             headers["x-api-key"] = target.key
         request = Forwarded(
@@ -161,7 +155,11 @@ class Recorder:
         finally:
             relay.passed.put_nowait(None)
         if relay.status in NO_SUCH_ROUTE:
-            job.stop(lacks_api(target.base_url, self.lane.provider, self.path, relay.status))
+            job.stop(
+                Flag.of(
+                    "lacks_api", provider=self.lane.provider, path=self.path, url=target.base_url, status=relay.status
+                )
+            )
         if not result or not result.record.settled or relay.status in NO_SUCH_ROUTE:
             self.cut_short = True
             self.halt.set()

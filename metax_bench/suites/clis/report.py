@@ -8,6 +8,7 @@ from metax_bench.evidence.summary import DISTRIBUTION_PARTS, Measurement
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, cost_text, interval_text, prose_value, value_text
 from metax_bench.suites.clis.trial import TOKEN_CLASSES, lane_name
+from metax_bench.suites.clis.wording import WORDING
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
@@ -16,6 +17,8 @@ Find = Callable[[str], Measurement | None]
 
 
 class ClisLayout(Layout):
+    wording = WORDING
+
     def title(self) -> str:
         say = self.say
         return say("Coding CLIs and the direct API: ", "编程 CLI 与直连 API：") + say(", ", "、").join(self.plan.models)

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from metax_bench.client.group import ClientGroup
 from metax_bench.client.request import new_nonce
 from metax_bench.config import settings
 from metax_bench.config.options import option
@@ -17,6 +18,7 @@ from metax_bench.evidence.plan import Block
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.clis.task import INSTRUCTION, Task, read_task
 from metax_bench.suites.clis.trial import API, MEASUREMENTS, PACKAGES, TRIAL_PHASE
+from metax_bench.suites.clis.wording import WORDING
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
@@ -53,7 +55,7 @@ class Clis(Suite):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.prompt = str(self.prompt).strip() or INSTRUCTION
+        self.prompt = self.prompt.strip() or INSTRUCTION
         self.providers = tuple(dict.fromkeys(self.providers)) or (API, *filter(shutil.which, ("codex", "copilot")))
         if unknown := [name for name in self.providers if name != API and name not in PACKAGES]:
             raise SettingsError(f"There is no provider {unknown[0]!r}. The providers: {', '.join([API, *PACKAGES])}.")
@@ -66,7 +68,7 @@ class Clis(Suite):
 
     @cached_property
     def task(self) -> Task:
-        return read_task(Path(self.data or settings.starter_root() / SHIPPED_TASK), self.prompt, self.limit)
+        return read_task(self.data or settings.starter_root() / SHIPPED_TASK, self.prompt, self.limit)
 
     @cached_property
     def _clis(self) -> "dict[str, Cli]":
@@ -79,18 +81,20 @@ class Clis(Suite):
     def settings(self) -> dict[str, Any]:
         return super().settings() | self._frozen
 
-    def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
+    def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         from metax_bench.load.budget import TEMPLATE_TOKENS, UNCAPPED_OUTPUT_TOKENS
         from metax_bench.suites.clis.process import scratch_folder
         from metax_bench.suites.clis.recorder import HIDDEN_BYTES
 
         task, trials = self.task, self.runs * len(self.task.cases)
         self._check_models(models)
+        clients = list(ClientGroup.of(client).clients.values()) if client else []
         with scratch_folder() as shared:
             if self.sign_in:
-                self._check_sign_in(client, shared)
-            elif client:
-                self._check_apis(client)
+                self._check_sign_in(clients, shared)
+            else:
+                for each in clients:
+                    self._check_apis(each)
             versions = {name: cli.version(shared) for name, cli in self._clis.items()}
         blocks = []
         for model, provider in self._lanes(models):
@@ -122,10 +126,12 @@ class Clis(Suite):
         if batch_file and (odd := [model for model in models if re.search(r'[&|<>^%!"\n]', model)]):
             raise SettingsError(f"Windows would read the model name {odd[0]!r} as a command. Serve it under another.")
 
-    def _check_sign_in(self, client: "MetaXClient | None", folder: Path) -> None:
-        if client and client.target.attribution != "declared":
+    def _check_sign_in(self, clients: "list[MetaXClient]", folder: Path) -> None:
+        if len(clients) > 1:
+            raise SettingsError("Under --sign-in the CLIs reach their vendors, and no target. Give --target once.")
+        if clients and clients[0].target.attribution != "declared":
             raise SettingsError(
-                f"Under --sign-in the CLIs reach their vendors, which a {client.target.attribution} run must not hold. "
+                f"Under --sign-in the CLIs reach their vendors, which a {clients[0].target.attribution} run must not hold. "
                 "Leave out --provider api, or give the URL of the vendor's own API as the target."
             )
         for cli in self._clis.values():
@@ -134,13 +140,14 @@ class Clis(Suite):
 
     def _check_apis(self, client: "MetaXClient") -> None:
         """An empty request costs nothing, and a server that has the route says what it lacks."""
-        from metax_bench.suites.clis.recorder import NO_SUCH_ROUTE, lacks_api
+        from metax_bench.suites.clis.recorder import NO_SUCH_ROUTE
 
         for name, cli in self._clis.items():
             if cli.path != "/chat/completions":
                 status = client.engine.run(client.get(cli.path, b"{}")).status
                 if status in NO_SUCH_ROUTE:
-                    raise SettingsError(lacks_api(client.target.base_url, name, cli.path, status))
+                    facts = {"provider": name, "path": cli.path, "url": client.target.base_url, "status": status}
+                    raise SettingsError(*(template.format(**facts) for template in WORDING["lacks_api"]))
 
     def _allowance(self, provider: str) -> int:
         """The requests that a trial may make of the target."""

@@ -8,10 +8,10 @@ import msgspec
 import pandas as pd
 
 from metax_bench.analysis.evaluation import Evidence
+from metax_bench.analysis.scores import without_reasoning
 from metax_bench.errors import EvidenceError
 from metax_bench.evidence.prices import Price
 from metax_bench.suites.clis.trial import API, TOKEN_CLASSES, Sent, Trial, label_key
-from metax_bench.suites.quality.answers import without_reasoning
 
 STATUSES = ("correct", "wrong", "unparsed", "truncated", "limit", "failed")
 LIMITS = ("timeout", "request_limit")

@@ -3,12 +3,15 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from metax_bench.config.files import read_text
 from metax_bench.errors import SettingsError
+from metax_bench.evidence.encoding import check_unsealed, write_file
+from metax_bench.text import one_line
 
 COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_tokens", "output_tokens")
 
@@ -119,3 +122,35 @@ def validate(path: Path, require_cache_metadata: bool = False, require_zero_cach
             for entry in providers
         ],
     }
+
+
+def command(
+    file: Path,
+    /,
+    *,
+    require_cache_metadata: bool = False,
+    require_zero_cache_read: bool = False,
+    report: Path | None = None,
+) -> int:
+    """Check a result.json of the ai-cli-benchmark format.
+
+    The verdict is printed as JSON, with all the faults.
+
+    Args:
+        file: Anyone's result.json.
+        require_cache_metadata: Demand test_design.cache_observation.
+        require_zero_cache_read: A diagnostic: exit 1, with an observation, unless every cache read is 0.
+        report: Also write the verdict to this file, whether or not it is PASS.
+    """
+    if report and (report.is_dir() or report.resolve() == file.resolve()):
+        raise SettingsError(f"--report would replace {report}. Name another file.")
+    if report:
+        check_unsealed(report)
+    verdict = validate(file, require_cache_metadata, require_zero_cache_read)
+    text = json.dumps(verdict, indent=2)
+    print(text)
+    if report:
+        write_file(report, f"{text}\n".encode())
+    for problem in verdict["faults"] + verdict["observations"]:
+        print(one_line(f"metax-bench: {problem}"), file=sys.stderr)
+    return int(verdict["status"] != "PASS")

@@ -1,1 +1,5 @@
 """How long until the first token, and how fast after it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

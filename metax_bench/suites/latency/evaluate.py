@@ -1,10 +1,34 @@
 """The latency suite's evaluator. notebooks/benchmark.ipynb takes the same steps in the open."""
 
+from collections.abc import Iterator
+
 from metax_bench.analysis.checks import doubts
-from metax_bench.analysis.evaluation import Evaluation, Evidence
+from metax_bench.analysis.evaluation import Evaluation, Evidence, planned_faults
 from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.statistics import distribution, proportion
+from metax_bench.evidence.encoding import json_sha256
+from metax_bench.evidence.flags import Fault, Flag
+from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import CALL_METRICS
+
+STANDARD_PROMPT_SHA256 = "e030ebea01568c4df0b25b37875f168e2a23e39c38d4eb82b6a6a5afb59f2e38"
+
+
+def latency_doubts(evidence: Evidence) -> list[Flag]:
+    warm = [Flag("warm_cache")] if evidence.plan.settings.get("cache") == "warm" else []
+    return warm + doubts(measured(evidence.calls))
+
+
+def _plan_faults(plan: Plan) -> Iterator[Fault]:
+    settings, provenance = plan.settings, plan.provenance
+    for setting, phase in (("runs", "measure"), ("warmup", "warmup")):
+        work = (sum(b.count for b in plan.work if (b.model, b.phase, b.fixed) == (m, phase, True)) for m in plan.models)
+        yield from planned_faults(plan, setting, work)
+    if "prompt" in settings:
+        asked = json_sha256([{"role": "user", "content": settings["prompt"]}])
+        standard = asked == STANDARD_PROMPT_SHA256 and settings.get("cache") == "cold"
+        if asked != provenance.data_sha256 or (provenance.unmodified and not standard):
+            yield Fault("plan.json", None, "Its provenance is not that of its prompt.", "其来源信息与其提示词不符。")
 
 
 def evaluate(evidence: Evidence) -> Evaluation:
@@ -15,4 +39,4 @@ def evaluate(evidence: Evidence) -> Evaluation:
         measurements.append(proportion("latency.success_rate", model, made.ok))
         for metric, unit in CALL_METRICS.items():
             measurements += distribution(f"latency.{metric}", model, made[metric][made.ok], unit)
-    return Evaluation(measurements, doubts(calls, evidence.say))
+    return Evaluation(measurements, latency_doubts(evidence), faults=list(_plan_faults(evidence.plan)))

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 from metax_bench.evidence.summary import CALL_METRICS, DISTRIBUTION_PARTS, Measurement
 from metax_bench.report.document import Paragraph, Part, Section, Table
-from metax_bench.report.layout import Layout, interval_text, prose_value, value_text
-from metax_bench.report.names import metric_name
+from metax_bench.report.layout import Layout, interval_text, metric_name, prose_value, value_text
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Literal
 
 from metax_bench.client.request import Request, new_nonce
 from metax_bench.config.options import option
-from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Block
 from metax_bench.evidence.summary import CALL_METRICS, DISTRIBUTION_PARTS
 from metax_bench.suites.base import Suite, Work
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
+    from metax_bench.client.group import ClientGroup
     from metax_bench.load.job import Job
 
 # It asks for more than fits in the default cap, so that replies come out equally long.
@@ -35,11 +35,9 @@ class Latency(Suite):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.prompt = str(self.prompt) or PROMPT
-        if self.cache not in ("cold", "warm"):
-            raise SettingsError(f"--cache is {self.cache!r}. Give cold or warm.")
+        self.prompt = self.prompt or PROMPT
 
-    def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
+    def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         from metax_bench.load.budget import most_tokens
 
         request = self._request(models[0], "measure", 0)

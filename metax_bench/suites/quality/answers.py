@@ -56,11 +56,6 @@ def narrow(text: str) -> str:
     return text if text.isascii() else text.translate(_NARROW)
 
 
-def without_reasoning(text: str) -> str:
-    """What follows the thinking that a server left in the content."""
-    return text.rpartition("</think>")[2].partition("<think>")[0].strip()
-
-
 def _plain(text: str) -> str:
     text = _TEX_THOUSANDS.sub(",", narrow(text.replace("，", ", ")))
     return _TEX_FRACTION.sub(r"\1/\2", _TEX_WORD.sub("", text))

@@ -7,10 +7,12 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import ClassVar
 
+from metax_bench.analysis.scores import Score
 from metax_bench.config.options import option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.suites.quality import standins
+from metax_bench.suites.quality.answers import read_letter
 from metax_bench.suites.quality.cases import Origin
 from metax_bench.suites.quality.datasets import Download, Files, is_collection, read_files, text_of
 from metax_bench.suites.quality.suite import Item, Items, Scored, user
@@ -59,6 +61,11 @@ class Choice(Scored):
     @abstractmethod
     def protocol(self) -> tuple[str, str, str]:
         """Its name, the opening of each prompt, and the form of a question. A shot adds its letter to that."""
+
+    @classmethod
+    def score(cls, reply: str, expected: str) -> Score:
+        letter = read_letter(reply)
+        return Score(letter == expected, letter) if letter else Score(None)
 
     def subject_name(self, subject: str) -> str:
         return subject.replace("_", " ")

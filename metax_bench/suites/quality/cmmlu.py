@@ -6,6 +6,7 @@ Its licence, CC BY-NC-SA 4.0, is why no question is in this package or is copied
 import dataclasses
 
 from metax_bench.suites.quality import standins
+from metax_bench.suites.quality.cases import Published
 from metax_bench.suites.quality.choice import Choice, content_digest
 from metax_bench.suites.quality.datasets import Download
 
@@ -96,6 +97,15 @@ class Cmmlu(Choice):
         "https://github.com/haonan-li/CMMLU/archive/d6e7b716d8ac694f38969a6c0407437d1fded799.tar.gz",
         "c9b6acf8c5a3fddb28b85bbc48eed3093f013872b7e532c188b2e20fe162aac1",
         content_digest,
+    )
+    published = Published(download.sha256, 11582, "7e82ac321c195962199c7c87f35abf8f8fd1d8ddd8e2cf544680ea269111f0fc")
+    title = "CMMLU", "CMMLU"
+    rule = (
+        "The answer is the letter that the reply names; none is guessed. The authors "
+        "compare probabilities, or draw a letter where they find none, so these scores are not official. "
+        "accuracy is the mean over questions, and macro_accuracy the mean over subjects; the authors report the second.",
+        "答案取回复中明确给出的选项，从不猜测。作者比较各选项的概率，或在找不到答案时随机选取，因此这些得分不是官方口径。"
+        "accuracy 按题目平均，macro_accuracy 按科目平均；作者报告的是后者。",
     )
 
     def protocol(self) -> tuple[str, str, str]:

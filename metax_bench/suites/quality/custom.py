@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metax_bench import plugins
+from metax_bench.analysis.scores import Judged, Score, apply, without_reasoning
+from metax_bench.client.group import ClientGroup
 from metax_bench.client.request import Message, Request
 from metax_bench.config.options import option
 from metax_bench.config.rows import Row, read_rows
@@ -16,12 +18,12 @@ from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
 from metax_bench.suites.base import Work
-from metax_bench.suites.quality.answers import without_reasoning
 from metax_bench.suites.quality.cases import JUDGE_PHASE
-from metax_bench.suites.quality.metrics import Judged, apply
+from metax_bench.suites.quality.grading import Answer, Line, answers, decided, settled
 from metax_bench.suites.quality.suite import Item, Items, Scored, user, whole_replies
 
 if TYPE_CHECKING:
+    from metax_bench.analysis.evaluation import Evidence
     from metax_bench.client.chat import MetaXClient
     from metax_bench.load.job import Job
 
@@ -69,16 +71,44 @@ class Custom(Scored):
     """Your own questions and answers: accuracy by exact match, number, pattern, JSON schema or a judge."""
 
     name = evaluator = "custom"
+    title = "Own questions", "自定义题目"
+    rule = (
+        "Each reply is scored by its row's metric. The questions are not in this folder; the expected answers are.",
+        "每次回复按其所在行指定的指标评分。本文件夹不含问题，但包含预期答案。",
+    )
 
     data: Path | None = option(None, "JSONL or CSV with question and answer, and perhaps id, group and metric.")
     metric: str = option("", "For rows that name none: exact (the default), number, pattern, json_schema or judge.")
-    judge: str = option("", "The judge: a model of the same target. It makes judge the default metric.")
+    judge: str = option(
+        "", "The judge: a model, or NAME=MODEL on one of several targets. It makes judge the default metric."
+    )
     system: str = option("", "A system message before each question.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.metric = self.metric or ("judge" if self.judge else "exact")
         plugins.load("metrics", self.metric)
+        self._judge = self.judge  # until it is known by its qualified name
+
+    def assisting_models(self) -> list[str]:
+        return [self.judge] if self.judge else []
+
+    @classmethod
+    def grade(cls, evidence: "Evidence") -> Iterator[Line]:
+        found, calls = answers(evidence), evidence.calls
+        metrics = {name: plugins.load("metrics", name) for name in {answer.case["metric"] for answer in found}}
+        cases = {answer.item: answer.case for answer in found}
+        verdicts = settled(evidence, calls[calls.settled & (calls.phase == JUDGE_PHASE)], "group", cases)
+
+        def judged(answer: Answer) -> bool:
+            return bool(answer.text) and isinstance(metrics[answer.case["metric"]], Judged)
+
+        for answer in decided(found, lambda answer: judged(answer) and (answer.model, answer.item) not in verdicts):
+            read, expected = verdicts[answer.model, answer.item] if judged(answer) else answer, answer.case["expected"]
+            accepted = [] if not read.text else expected if isinstance(expected, list) else [expected]
+            scores = [apply(metrics[answer.case["metric"]], read.text, one) for one in accepted]
+            line = answer.line("custom.accuracy", max(scores, key=lambda score: score.value or 0, default=Score(None)))
+            yield line if read is answer else {**line, "judge_call_id": read.call_id}
 
     def load(self, stand_in: bool) -> Items:
         if not (self.data or stand_in):
@@ -98,7 +128,7 @@ class Custom(Scored):
         if self.judge and not self._rubrics:
             raise SettingsError("No row's metric asks a judge. Leave out --judge, or score some rows with judge.")
         rubric = "\n\n".join(self._rubrics.values())
-        judging = {"judge": self.judge, "rubric": rubric, "rubric_sha256": sha256(rubric)} if rubric else {}
+        judging = {"judge": self._judge, "rubric": rubric, "rubric_sha256": sha256(rubric)} if rubric else {}
         return Items(
             items=list(items.values()),
             sha256=json_sha256([(item.name, item.messages[-1], item.case) for item in items.values()]),
@@ -125,14 +155,14 @@ class Custom(Scored):
         group = {"group": cells["group"]} if "group" in cells else {}
         return Item(cells.get("id", str(place)), [*system, user(cells["question"])], case | group)
 
-    def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
+    def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
+        self._judge = ClientGroup.of(client).find_model(self.judge) if client and self.judge else self.judge
         work = super().resolve(models, client)
         if judged := [item.name for item in self._items if item.case["metric"] in self._rubrics]:
-            assert client and work.tokens_per_call
-            client.choose_models([self.judge])
+            assert work.tokens_per_call
             work.blocks += [
                 Block(
-                    model=self.judge,
+                    model=self._judge,
                     count=len(judged),
                     phase=JUDGE_PHASE,
                     group=model,
@@ -159,6 +189,6 @@ class Custom(Scored):
             if text and (rubric := self._rubrics.get(item.case["metric"])):
                 parts = {"question": item.messages[-1]["content"], "expected": item.case["expected"], "reply": text}
                 prompt = rubric.format(**{part: json.dumps(value, ensure_ascii=False) for part, value in parts.items()})
-                request = self._request(self.judge, Item(name, [user(prompt)], item.case))
+                request = self._request(self._judge, Item(name, [user(prompt)], item.case))
                 greedy = {**request.parameters, "temperature": 0}
                 yield dataclasses.replace(request, phase=JUDGE_PHASE, group=model, parameters=greedy)

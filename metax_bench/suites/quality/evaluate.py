@@ -1,5 +1,7 @@
 """The evaluator of the scored suites. notebooks/quality.ipynb takes the same steps in the open."""
 
+from fnmatch import fnmatchcase
+
 import pandas as pd
 
 from metax_bench.analysis.evaluation import Evaluation, Evidence
@@ -8,10 +10,8 @@ from metax_bench.analysis.statistics import distribution, proportion_interval, t
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import CALL_METRICS, Measurement, Reproducibility
 from metax_bench.suites.quality.cases import JUDGE_PHASE, STATUSES, TIMED
-from metax_bench.suites.quality.checks import quality_doubts, status_counts
-from metax_bench.suites.quality.grading import Line, grade
-
-AUTHORS_OWN = ("gsm8k.strict_accuracy", "humaneval.pass@")
+from metax_bench.suites.quality.checks import plan_faults, quality_doubts, status_counts
+from metax_bench.suites.quality.grading import Line, benchmark_of, grade
 
 
 def score_table(items: list[Line]) -> pd.DataFrame:
@@ -36,7 +36,8 @@ def accuracy(plan: Plan, rows: pd.DataFrame, group: str | None = None) -> Measur
         n=n,
         ci=proportion_interval(total, n),
         reproducibility_class=_class(plan),
-        official=name.startswith(AUTHORS_OWN) and (plan.provenance.scaffold or {})["origin"] != "stand-in",
+        official=any(fnmatchcase(name, rule) for rule in benchmark_of(plan).official_rules)
+        and (plan.provenance.scaffold or {})["origin"] != "stand-in",
     )
 
 
@@ -94,4 +95,4 @@ def evaluate(evidence: Evidence) -> Evaluation:
         measurements += [accuracy(plan, rows), *macro_accuracy(plan, rows)]
         measurements += [accuracy(plan, part, str(group)) for group, part in rows.groupby("group")]
     measurements += outcome_counts(plan, items) + timings(plan, measured(evidence.calls))
-    return Evaluation(measurements, quality_doubts(evidence, items), items)
+    return Evaluation(measurements, quality_doubts(evidence, items), items, faults=list(plan_faults(evidence)))

@@ -2,7 +2,8 @@
 
 import dataclasses
 import re
-from typing import ClassVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
 
 from metax_bench.client.request import Message
 from metax_bench.config.options import option
@@ -10,9 +11,14 @@ from metax_bench.config.rows import json_rows
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.suites.quality import standins
-from metax_bench.suites.quality.cases import Origin
+from metax_bench.suites.quality.cases import Origin, Published
 from metax_bench.suites.quality.datasets import Download, is_collection, read_file, text_of
+from metax_bench.suites.quality.grading import Line, answers
+from metax_bench.suites.quality.metrics import number
 from metax_bench.suites.quality.suite import Item, Items, Scored, user
+
+if TYPE_CHECKING:
+    from metax_bench.analysis.evaluation import Evidence
 
 _HOME = "https://raw.githubusercontent.com/openai/grade-school-math/3101c7d5072418e28b9008a6636bde82a006892c/grade_school_math/data"
 TEST = Download(
@@ -25,8 +31,15 @@ TRAIN = Download(
 # The authors set no prompt. This one is verl's, and asks for the mark that their scoring rule needs.
 TEMPLATE = '{question} Let\'s think step by step and output the final answer after "####".'
 _FINAL = re.compile(r"#### (-?\d[\d,]*(?:\.\d+)?)\s*$", re.ASCII)
+_AUTHORS_MARK = re.compile(r"#### (-?[0-9.,]+)")
 
 Problems = list[tuple[str, str]]
+
+
+def authors_number(text: str) -> str | None:
+    """GSM8K's own rule: the first mark's digits as they stand, without commas."""
+    found = _AUTHORS_MARK.search(text)
+    return found[1].replace(",", "") if found else None
 
 
 def _problems(content: bytes, name: str) -> Problems:
@@ -42,8 +55,22 @@ class Gsm8k(Scored):
 
     name = evaluator = "gsm8k"
     official_rules: ClassVar = {"gsm8k.strict_accuracy": "openai/grade-school-math, grade_school_math/dataset.py"}
+    title = "GSM8K", "GSM8K"
+    rule = (
+        "accuracy compares the value of the marked answer, or else of the last number. strict_accuracy is the "
+        "authors' rule: the first number after ####, compared as text.",
+        "accuracy 比较所标出答案（没有则取最后一个数）的数值。strict_accuracy 是作者的规则：取第一个 #### 之后的数，按文本比较。",
+    )
+    published = Published(TEST.sha256, 1319, "8efbcdca3eb630c1fdb342fc972e6e9ba2fb75dd2c1a2e56c670f86515320e3d")
 
     shots: int = option(0, "Worked examples before each question: the first of the training set.", least=0)
+
+    @classmethod
+    def grade(cls, evidence: "Evidence") -> Iterator[Line]:
+        for answer in answers(evidence):
+            expected = answer.case["expected"]
+            strict = {"gsm8k.strict_accuracy": float(authors_number(answer.text) == expected)}
+            yield answer.line("gsm8k.accuracy", number(answer.text, expected), strict)
 
     def load(self, stand_in: bool) -> Items:
         origin: Origin

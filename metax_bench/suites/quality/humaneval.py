@@ -1,31 +1,38 @@
 """HumanEval: 164 Python functions to write, each with its tests (Chen et al. 2021, MIT licence)."""
 
 import dataclasses
+import math
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from metax_bench.analysis.scores import Score, without_reasoning
 from metax_bench.config.options import option
 from metax_bench.config.rows import json_rows
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256, timestamp
+from metax_bench.evidence.flags import Fault, Flag
 from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.plan import Block
 from metax_bench.evidence.record import Operation
 from metax_bench.suites.base import Work
 from metax_bench.suites.quality import standins
-from metax_bench.suites.quality.answers import without_reasoning
-from metax_bench.suites.quality.cases import EXECUTE_PHASE, SAMPLE_MARK, Case, Origin, read_cases
+from metax_bench.suites.quality.cases import EXECUTE_PHASE, SAMPLE_MARK, Case, Origin, Published, read_cases
 from metax_bench.suites.quality.code import program
 from metax_bench.suites.quality.datasets import Download, read_file, text_of
+from metax_bench.suites.quality.grading import Line, answers, decided
 from metax_bench.suites.quality.sandbox import CPU_S, MEMORY_BYTES, Sandbox, SandboxError, find_sandbox
 from metax_bench.suites.quality.suite import Item, Items, Scored, user, whole_replies
 
 if TYPE_CHECKING:
+    from metax_bench.analysis.evaluation import Evidence
     from metax_bench.client.chat import MetaXClient
+    from metax_bench.client.group import ClientGroup
     from metax_bench.load.job import Job
 
 PROBLEMS = Download(
@@ -43,6 +50,11 @@ TEMPLATE = (
 USUAL_K = (1, 2, 5, 10, 100)
 MOST_AT_ONCE = 4  # each may use the whole memory limit
 _TESTED = ("prompt", "entry_point", "test")
+
+
+def pass_at_k(samples: int, passed: int, k: int) -> float:
+    """The chance that k of the samples, drawn without replacement, hold one that passed (Chen et al. 2021)."""
+    return 1 - math.comb(samples - passed, k) / math.comb(samples, k)
 
 
 def _tasks(content: bytes, name: str) -> list[dict[str, str]]:
@@ -96,12 +108,45 @@ class HumanEval(Scored):
 
     name = evaluator = "humaneval"
     official_rules: ClassVar = {"humaneval.pass@*": "openai/human-eval, human_eval/execution.py and evaluation.py"}
+    title, headline = ("HumanEval", "HumanEval"), "pass@1"
+    rule = (
+        "Each reply's code ran with the authors' tests in a sandbox, and passes only if the tests reach their end. "
+        "pass@k is the authors' unbiased estimate, averaged over problems.",
+        "每次回复的代码都与作者的测试一起在沙箱中运行，测试全部跑完才算通过。pass@k 采用作者的无偏估计，按题目平均。",
+    )
+    published = Published(PROBLEMS.sha256, 164, "3c911a0d7f26be00fc1999f6354baa7e72bbf9cd62a750a4c887b2dd5505756d")
 
     samples: int = option(1, "Replies to each problem; pass@k needs k of them.", least=1)
 
     @property
     def repeats(self) -> int:
         return self.samples
+
+    @classmethod
+    def requirements(cls) -> Mapping[str, Callable[[], str]]:
+        return {"sandbox": lambda: f"Model-written code runs in {Path(find_sandbox().tool).name}."}
+
+    @classmethod
+    def grade(cls, evidence: "Evidence") -> Iterator[Line]:
+        """A line a problem, since its samples are not independent. Status and answer are those of the first sample."""
+        scaffold, done = evidence.plan.provenance.scaffold or {}, evidence.operations
+        verdicts = {detail["call_id"]: detail["verdict"] for detail in done.detail[done.settled]}
+        problems: dict[tuple[str, str], list[Line]] = defaultdict(list)
+        for answer in decided(answers(evidence), lambda answer: answer.call_id not in verdicts):
+            verdict = None if answer.lost else verdicts[answer.call_id]
+            score = Score(verdict == "passed", verdict) if verdict else Score(None)
+            problems[answer.model, answer.item.partition(SAMPLE_MARK)[0]].append(answer.line("", score))
+        for (_, problem), lines in problems.items():
+            if len(lines) == scaffold["samples"]:
+                passed = sum(line["status"] == "correct" for line in lines)
+                scores = {f"humaneval.pass@{k}": round(pass_at_k(len(lines), passed, k), 12) for k in scaffold["k"]}
+                samples = [{key: line[key] for key in ("call_id", "status", "answer")} for line in lines]
+                yield {
+                    **lines[0],
+                    "item": problem,
+                    "scores": scores,
+                    **({"samples": samples} if len(lines) > 1 else {}),
+                }
 
     def load(self, stand_in: bool) -> Items:
         origin: Origin
@@ -138,7 +183,7 @@ class HumanEval(Scored):
             scores=[f"pass@{k}" for k in ks],
         )
 
-    def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
+    def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         self._sandbox = find_sandbox()
         work = super().resolve(models, client)
         work.blocks += [
@@ -156,15 +201,19 @@ class HumanEval(Scored):
                 job.write_operation(operation)
                 job.tick()
         except (SandboxError, OSError):
-            job.stop("The sandbox stopped working.")  # its own words may hold a path; resuming shows them
+            job.stop(Flag("sandbox_failed"))  # its own words may hold a path; resuming shows them
 
     @staticmethod
-    def run_again(folder: RunFolder) -> list[str]:
+    def run_again(folder: RunFolder) -> Iterator[Fault]:
         """Run a folder's code once more, and name each saved verdict that does not hold."""
-        saved = {(op.model, op.item): op.detail.get("verdict") for op in read_lines(folder.operations_file, Operation)}
-        again = _executions(find_sandbox(), folder, lambda model, item: (model, item) in saved) if saved else ()
-        return [
-            f"{op.model}, {op.item}: the saved verdict is {before!r}, but it is now {op.detail['verdict']!r}."
-            for op in again
-            if ((before := saved[op.model, op.item]) == "passed") != (op.detail["verdict"] == "passed")
-        ]
+        operations = read_lines(folder.operations_file, Operation)
+        saved = {(op.qualified_model, op.item): op.detail.get("verdict") for op in operations}
+        for op in _executions(find_sandbox(), folder, lambda model, item: (model, item) in saved) if saved else ():
+            before, now = saved[op.model, op.item], op.detail["verdict"]
+            if (before == "passed") != (now == "passed"):
+                yield Fault(
+                    folder.operations_file.name,
+                    None,
+                    f"{op.model}, {op.item}: the saved verdict is {before!r}, but it is now {now!r}.",
+                    f"{op.model}，{op.item}：保存的结论是 {before!r}，重新运行得到 {now!r}。",
+                )

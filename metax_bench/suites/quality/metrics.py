@@ -1,50 +1,15 @@
-"""Per-item metrics, the plug-ins of the group `metax_bench.metrics`.
+"""The built-in metrics of `run custom`. `analysis/scores.py` says what a metric is."""
 
-A metric is a pure function of a reply and the expected answer, both text. It gives a score from 0 to 1, None if the
-reply cannot be read, or a Score. It raises ValueError if the expected answer is of no use to it.
-"""
-
-import dataclasses
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
+from metax_bench.analysis.scores import Judged, Score
 from metax_bench.suites.quality.answers import narrow, read_number, whole_number
-
-
-class Score(NamedTuple):
-    value: float | None
-    answer: str | None = None  # what the metric read in the reply
-
-
-Metric = Callable[[str, str], Score | float | None]
-
-
-@dataclasses.dataclass(frozen=True)
-class Judged:
-    """A judge model decides, by a fixed rubric, whether the reply agrees with the expected answer.
-
-    The rubric has places for {question}, {expected} and {reply}. `read` scores what the judge says.
-    """
-
-    rubric: str
-    read: Callable[[str], Score | float | None]
-
-    def __call__(self, verdict: str, expected: str) -> Score | float | None:
-        return self.read(verdict)
-
-
-def apply(metric: Metric, reply: str, expected: str) -> Score:
-    """Whatever a metric gives, as a Score."""
-    result = metric(reply, expected)
-    value, answer = result if isinstance(result, Score) else (result, None)
-    if value is not None and not 0 <= value <= 1:
-        raise ValueError(f"the metric gave {value!r}, and a score runs from 0 to 1")
-    return Score(None if value is None else float(value), answer)
 
 
 def _bare(given: str) -> str:

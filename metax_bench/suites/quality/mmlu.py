@@ -3,6 +3,7 @@
 import dataclasses
 
 from metax_bench.suites.quality import standins
+from metax_bench.suites.quality.cases import Published
 from metax_bench.suites.quality.choice import Choice, content_digest
 from metax_bench.suites.quality.datasets import Download
 
@@ -30,6 +31,15 @@ class Mmlu(Choice):
         "https://raw.githubusercontent.com/hiyouga/LLaMA-Factory/65ea7a0d7c37e82f0b46f3808ec336604f18a5e9/evaluation/mmlu/mmlu.zip",
         "eee1e4fd79d8a5de2ffc46e1c0e53ae9add3f362e9f5a9bda31c46b08021184b",
         content_digest,
+    )
+    published = Published(download.sha256, 14042, "f3600eec5cfce2ef91ea1e195b1c28fd42eced698a4a2d4479cc75e1b2a53361")
+    title = "MMLU", "MMLU"
+    rule = (
+        "The answer is the letter that the reply names; none is guessed. The authors "
+        "compare the letters' probabilities, so these scores are not official. "
+        "accuracy is the mean over questions, and macro_accuracy the mean over subjects; the authors report the first.",
+        "答案取回复中明确给出的选项，从不猜测。作者比较的是各选项的概率，因此这些得分不是官方口径。"
+        "accuracy 按题目平均，macro_accuracy 按科目平均；作者报告的是前者。",
     )
 
     def protocol(self) -> tuple[str, str, str]:

@@ -48,7 +48,8 @@ def plot_outcomes(axes: Axes, summary: Summary, models: list[str], say: Language
             axes.annotate(number(score.value, "share"), where, (0, -6), textcoords="offset points", ha=side, va="top")
     if keys := [Patch(color=shade, label=names[status]) for status, shade in SHADES.items() if status in seen]:
         axes.figure.legend(handles=keys, loc="outside lower left", ncols=len(keys), handlelength=1)
-    axes.set_title("pass@1" if suite == "humaneval" else say("Accuracy", "准确率"))
+    title = headline(suite).removeprefix(f"{suite}.")
+    axes.set_title(say("Accuracy", "准确率") if title == "accuracy" else title)
     _shares(axes)
     _rows(axes, models)
 

@@ -3,50 +3,21 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from metax_bench import plugins
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, cost_text, interval_text, value_text
 from metax_bench.suites.quality.cases import STATUSES, TIMED
+from metax_bench.suites.quality.grading import benchmark_of
+from metax_bench.suites.quality.wording import WORDING
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
 
-TITLES = {"gsm8k": "GSM8K", "mmlu": "MMLU", "cmmlu": "CMMLU", "humaneval": "HumanEval"}
-_LETTERS = (
-    "The answer is the letter that the reply names; none is guessed. The authors {}, so these scores are not official. "
-    "accuracy is the mean over questions, and macro_accuracy the mean over subjects; the authors report the {}.",
-    "答案取回复中明确给出的选项，从不猜测。作者{}，因此这些得分不是官方口径。"
-    "accuracy 按题目平均，macro_accuracy 按科目平均；作者报告的是{}。",
-)
-RULES = {
-    "gsm8k": (
-        "accuracy compares the value of the marked answer, or else of the last number. strict_accuracy is the "
-        "authors' rule: the first number after ####, compared as text.",
-        "accuracy 比较所标出答案（没有则取最后一个数）的数值。strict_accuracy 是作者的规则：取第一个 #### 之后的数，按文本比较。",
-    ),
-    "mmlu": (
-        _LETTERS[0].format("compare the letters' probabilities", "first"),
-        _LETTERS[1].format("比较的是各选项的概率", "前者"),
-    ),
-    "cmmlu": (
-        _LETTERS[0].format("compare probabilities, or draw a letter where they find none", "second"),
-        _LETTERS[1].format("比较各选项的概率，或在找不到答案时随机选取", "后者"),
-    ),
-    "humaneval": (
-        "Each reply's code ran with the authors' tests in a sandbox, and passes only if the tests reach their end. "
-        "pass@k is the authors' unbiased estimate, averaged over problems.",
-        "每次回复的代码都与作者的测试一起在沙箱中运行，测试全部跑完才算通过。pass@k 采用作者的无偏估计，按题目平均。",
-    ),
-    "custom": (
-        "Each reply is scored by its row's metric. The questions are not in this folder; the expected answers are.",
-        "每次回复按其所在行指定的指标评分。本文件夹不含问题，但包含预期答案。",
-    ),
-}
-
 
 def headline(suite: str) -> str:
-    return "humaneval.pass@1" if suite == "humaneval" else f"{suite}.accuracy"
+    return f"{suite}.{plugins.load('suites', suite).headline}"
 
 
 def status_names(say: Language) -> dict[str, str]:
@@ -59,11 +30,13 @@ def group_scores(summary: Summary) -> dict[str, dict[str | None, Measurement]]:
     scores: dict[str, dict[str | None, Measurement]] = {}
     for measurement in summary.measurements:
         if measurement.group:
-            scores.setdefault(measurement.group, {})[measurement.model] = measurement
+            scores.setdefault(measurement.group, {})[measurement.qualified_model] = measurement
     return dict(sorted(scores.items()))
 
 
 class QualityLayout(Layout):
+    wording = WORDING
+
     @property
     def _suite(self) -> str:
         return self.plan.provenance.suite
@@ -77,7 +50,7 @@ class QualityLayout(Layout):
 
     def title(self) -> str:
         say = self.say
-        name = TITLES.get(self._suite) or say("Own questions", "自定义题目")
+        name = say(*benchmark_of(self.plan).title)
         if self._scaffold["origin"] == "stand-in":
             name = say(f"Stand-in items for {self._suite}", f"{self._suite} 的替代题")
         return name + say(": ", "：") + say(", ", "、").join(self.plan.models)
@@ -156,7 +129,8 @@ class QualityLayout(Layout):
         facts["data_sha256"] = self.plan.provenance.data_sha256
         rows = [[name, str(value).replace("\n", "\\n")] for name, value in facts.items()]
         table = Table(say("The protocol", "评测协议"), [say("Part", "项目"), say("Value", "取值")], rows, labels=2)
-        return [Paragraph(say(*RULES[self._suite])), Paragraph(common), table]
+        rule = say(*benchmark_of(self.plan).rule)
+        return [*([Paragraph(rule)] if rule else []), Paragraph(common), table]
 
     def captions(self) -> dict[str, str]:
         return {

@@ -27,7 +27,7 @@ def _guess(prompt: str, chance: random.Random) -> str | None:
     return None
 
 
-def scored_answer(model: str, prompt: str) -> str | None:
+def reply(model: str, prompt: str) -> str | None:
     """The same reply each time for the same model and prompt; None if this is no scored suite's prompt."""
     chance = random.Random(f"{model}\n{prompt}")
     known = [question for question in _KNOWN if question in prompt and "Verdict: correct" not in prompt]

@@ -2,21 +2,36 @@
 
 import dataclasses
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from metax_bench import plugins
+from metax_bench.analysis.scores import Score, apply
+from metax_bench.client.group import ClientGroup
 from metax_bench.client.request import Message, Request
-from metax_bench.config.options import option
+from metax_bench.config.options import option, refuse_unknown
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
+from metax_bench.evidence.flags import Flag, error_flag
 from metax_bench.evidence.plan import Block
 from metax_bench.evidence.summary import DISTRIBUTION_PARTS
 from metax_bench.suites.base import Suite, Work
-from metax_bench.suites.quality.cases import SAMPLE_MARK, STATUSES, TIMED, Case, Origin, save_cases
+from metax_bench.suites.quality.cases import (
+    STATUSES,
+    TIMED,
+    Case,
+    Origin,
+    Published,
+    sample_marks,
+    save_cases,
+)
+from metax_bench.suites.quality.grading import Line, answers
+from metax_bench.suites.quality.metrics import exact
 
 if TYPE_CHECKING:
+    from metax_bench.analysis.evaluation import Evidence
     from metax_bench.client.chat import MetaXClient
     from metax_bench.client.result import ChatResult
     from metax_bench.evidence.folder import RunFolder
@@ -51,7 +66,14 @@ def user(content: str) -> Message:
 
 @dataclasses.dataclass(kw_only=True)
 class Scored(Suite):
+    """A scored benchmark says how to `load` its items, and how to `score` a reply."""
+
+    evaluator = "scored"
     sample_settings = ("data", "retries")  # the data is known by its digest, whatever its file is called
+    title: ClassVar[tuple[str, str]] = ("Scores", "得分")  # these pairs are English and Chinese
+    rule: ClassVar[tuple[str, str]] = ("", "")  # how a reply is scored, for the report
+    headline: ClassVar[str] = "accuracy"  # the score that the report opens with
+    published: ClassVar[Published | None] = None
 
     data: Path | None = option(None, "The authors' file, archive or folder. Default: download it once.")
     limit: int | None = option(None, "Ask a seeded sample of this many items. Default: all.", least=1)
@@ -63,8 +85,8 @@ class Scored(Suite):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.data = Path(self.data) if self.data else None
-        self.temperature = float((0.8 if self.repeats > 1 else 0) if self.temperature is None else self.temperature)
+        if self.temperature is None:
+            self.temperature = 0.8 if self.repeats > 1 else 0.0
 
     @property
     def repeats(self) -> int:
@@ -75,13 +97,27 @@ class Scored(Suite):
     def load(self, stand_in: bool) -> Items:
         """Read the data, or make the stand-in items."""
 
-    def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
+    @classmethod
+    def score(cls, reply: str, expected: str) -> Score | float | None:
+        """As a metric does. It is pure, since `verify` calls it again."""
+        return exact(reply, expected)
+
+    @classmethod
+    def grade(cls, evidence: "Evidence") -> Iterator[Line]:
+        """The lines of items.jsonl. Override this for several scores, or for verdicts that were saved."""
+        for answer in answers(evidence):
+            score = Score(None) if answer.lost else apply(cls.score, answer.text, answer.case["expected"])
+            yield answer.line(f"{cls.name}.{cls.headline}", score)
+
+    def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         from metax_bench.load.budget import most_tokens
 
-        whole = self.load(stand_in=not self.data and bool(client and client.target.attribution == "simulated"))
+        clients = [ClientGroup.of(client).client_for(model) for model in models] if client else []
+        whole = self.load(stand_in=not self.data and {each.target.attribution for each in clients} == {"simulated"})
         chosen = _shuffled(whole.items, self.seed)[: self.limit]
-        suffixes = [f"{SAMPLE_MARK}{sample + 1}" for sample in range(self.repeats)] if self.repeats > 1 else [""]
-        self._items = [Item(item.name + suffix, item.messages, item.case) for item in chosen for suffix in suffixes]
+        self._items = [
+            Item(item.name + mark, item.messages, item.case) for item in chosen for mark in sample_marks(self.repeats)
+        ]
         names, sizes = [item.name for item in self._items], {"items": len(chosen), "of_items": len(whole.items)}
         timed = [f"{metric}.{part}" for metric in TIMED for part in DISTRIBUTION_PARTS]
         return Work(
@@ -104,13 +140,13 @@ class Scored(Suite):
         """Make the calls. If the server goes down, stop, so that the items left are not all spent on failures."""
         from metax_bench.load.closed import closed_loop
 
-        in_a_row, most = 0, max(MOST_FAILURES_IN_A_ROW, self.concurrency + 1)
+        in_a_row, most = Counter[str | None](), max(MOST_FAILURES_IN_A_ROW, self.concurrency + 1)
 
         def watch(_: Request, result: "ChatResult") -> None:
-            nonlocal in_a_row
-            in_a_row = 0 if result.record.ok else in_a_row + 1
-            if in_a_row >= most:
-                job.stop(f"{most} items in a row failed. The last error: {result.record.error}")
+            target = result.record.target
+            in_a_row[target] = 0 if result.record.ok else in_a_row[target] + 1
+            if in_a_row[target] >= most:
+                job.stop(Flag.of("failing", n=most, error=error_flag(result.record.error_kind, result.record.error)))
 
         job.wait(closed_loop(job, requests, self.concurrency, watch))
 
@@ -141,16 +177,15 @@ def whole_replies(folder: "RunFolder") -> Iterator[tuple[str, str, "SavedReply"]
     replies = {reply.id: reply for reply in read_lines(folder.replies_file, SavedReply)}
     for call in read_lines(folder.calls_file, Record):
         if call.phase == "measure" and call.ok and call.finish_reason != "length" and call.id in replies:
-            yield call.model, call.item or "", replies[call.id]
+            yield call.qualified_model, call.item or "", replies[call.id]
 
 
 def scored_suite(name: str, **settings: Any) -> Scored:
     """A scored suite by name, for a notebook: settings that are "" or 0 keep their defaults."""
     kind = plugins.load("suites", name)
     if not issubclass(kind, Scored):
-        raise SettingsError(f"{name} is not a scored suite. Choose gsm8k, mmlu, cmmlu, humaneval or custom.")
+        raise SettingsError(f"{name} is not a scored suite. See metax-bench list suites.")
     given = {setting: value for setting, value in settings.items() if value not in ("", 0, None)}
-    if unknown := given.keys() - {field.name for field in dataclasses.fields(kind)}:
-        raise SettingsError(f"{name} has no setting called {min(unknown)}. Leave it out.")
+    refuse_unknown(name, given, kind)
     suite: Scored = kind(**given)
     return suite

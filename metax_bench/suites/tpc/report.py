@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from metax_bench.evidence.summary import Measurement
+from metax_bench.language import Wording
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, interval_text, prose_value, value_text
 
@@ -13,9 +14,42 @@ if TYPE_CHECKING:
 
 BENCHMARKS = {"tpch": "TPC-H", "tpcds": "TPC-DS"}
 QUERIES_A_COLUMN = 33
+WORDING: Wording = {
+    "wrong_answers": (
+        "Some queries differ from the reference answer: {count}. They are {queries:clauses}. "
+        "Check that the data came from this extension's generator, at this scale.",
+        "{count} 条查询与参考答案不符：{queries:clauses}。请确认数据由该扩展的生成器按此规模生成。",
+    ),
+    "failures": (
+        "Some queries failed: {count}. They are {queries:clauses}. A round with a failure has no total time; "
+        "remove the cause and run again.",
+        "{count} 条查询失败：{queries:clauses}。含失败查询的轮次没有总耗时；请排除原因后重测。",
+    ),
+    "unchecked": (
+        "The extension gave no reference answers at scale {scale:g}, so no result was checked. "
+        "Each result's digest is in operations.jsonl.",
+        "该扩展没有给出规模 {scale:g} 的参考答案，因此结果未经核对。各结果的摘要见 operations.jsonl。",
+    ),
+    "empty_results": (
+        "{count} of {n} queries returned no row. They may have skipped most of their work; use a larger --scale.",
+        "{n} 条查询中有 {count} 条没有返回任何行，它们可能跳过了大部分工作；请使用更大的 --scale。",
+    ),
+    "few_samples": (
+        "There are too few rounds for an interval: {n}, where a median's needs {needed}. Use --runs {needed}.",
+        "轮数太少，无法给出置信区间：共 {n} 轮，而中位数需要 {needed} 轮。请使用 --runs {needed}。",
+    ),
+    "not_audited": (
+        "These are not audited TPC results, and cannot be compared with any: the queries ran one at a time, "
+        "with fixed parameters and no updates.",
+        "这不是经过审计的 TPC 结果，也不能与之比较：查询逐条执行，参数固定，且没有数据更新。",
+    ),
+    "no_data": ("The data could not be prepared: {cause}.", "无法准备数据（{cause}）。"),
+}
 
 
 class TpcLayout(Layout):
+    wording = WORDING
+
     def title(self) -> str:
         benchmark, system = BENCHMARKS[self.plan.provenance.suite], self.plan.models[0]
         scale = self.plan.settings["scale"]

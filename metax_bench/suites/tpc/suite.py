@@ -13,13 +13,15 @@ import msgspec
 from metax_bench.config.options import option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
+from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.plan import Block
+from metax_bench.load.job import owed_operations
 from metax_bench.suites.base import Suite, Work
-from metax_bench.suites.operations import owed_operations
 from metax_bench.suites.tpc.answers import difference
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
+    from metax_bench.client.group import ClientGroup
     from metax_bench.load.job import Job
     from metax_bench.suites.tpc.warehouse import Warehouse
 
@@ -66,7 +68,7 @@ class Tpc(Suite):
         chosen = sorted(set(self.queries))
         return {**super().settings(), "scale": found.scale, "threads": found.threads, "queries": chosen}
 
-    def resolve(self, models: list[str], client: "MetaXClient | None") -> Work:
+    def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         if not importlib.util.find_spec("duckdb"):
             raise SettingsError(f"{self.name} needs DuckDB, which the tpc extra holds. Run: pip install duckdb")
         from metax_bench.suites.tpc.warehouse import SYSTEM
@@ -142,7 +144,7 @@ class Tpc(Suite):
                 if self.database:
                     duck.open(self.database)
             except QueryError as error:
-                job.stop(f"The data could not be prepared: {error}.")
+                job.stop(Flag.of("no_data", cause=str(error)))
             self._query(job, duck)
 
     def _query(self, job: "Job", duck: "Warehouse") -> None:

@@ -10,7 +10,8 @@ import pytest
 from common import ROOT
 from hypothesis import given, strategies as st
 
-from metax_bench.suites.quality.answers import read_letter, read_number, whole_number, without_reasoning
+from metax_bench.analysis.scores import without_reasoning
+from metax_bench.suites.quality.answers import read_letter, read_number, whole_number
 from metax_bench.suites.quality.code import program
 from metax_bench.suites.quality.grading import authors_number, pass_at_k
 

@@ -8,8 +8,9 @@ from mock_server import Response, said
 from scoring import asked, flags, lines, measurement, replying, statuses, values, write_lines
 
 from metax_bench import plugins
+from metax_bench.analysis.scores import apply
 from metax_bench.evidence.encoding import sha256
-from metax_bench.suites.quality.metrics import apply, judge
+from metax_bench.suites.quality.metrics import judge
 
 POINT = '{"type": "object", "required": ["x"], "properties": {"x": {"$ref": "#/$defs/n"}}, "$defs": {"n": {"type": "number"}}}'
 

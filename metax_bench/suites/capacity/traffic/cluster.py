@@ -15,8 +15,9 @@ from typing import Any
 
 import msgspec
 
-from metax_bench.client.chat import MetaXClient
+from metax_bench.client.group import ClientGroup
 from metax_bench.errors import EvidenceError, MetaXError, SettingsError
+from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.record import Record
 from metax_bench.load.job import Job
 from metax_bench.suites.capacity.attempts import Clock
@@ -38,21 +39,21 @@ LOCAL_SETTINGS = {
 _decode = msgspec.json.Decoder(Record).decode
 
 
-class LostError(MetaXError):
-    """A worker, or the scheduler, no longer answers."""
+class LostError(Exception):
+    """A worker, or the scheduler, no longer answers. Its argument is the reason for stopping."""
 
 
-def access_to(client: MetaXClient) -> Access:
-    """What workers are told of the target, once it is sure that they can be used and that no secret is among it."""
-    target = client.target
+def access_to(clients: ClientGroup) -> Access:
+    """What workers are told of the targets, once it is sure that they can be used and that no secret is among it."""
+    targets = [client.target for client in clients.clients.values()]
     if not importlib.util.find_spec("distributed"):
         raise SettingsError('--workers and --scheduler need Dask. Install it with: pip install "metax-bench[cluster]"')
-    if dataclasses.replace(target, key=None).secrets or (target.key and not target.key_env):
+    if any(dataclasses.replace(each, key=None).secrets or (each.key and not each.key_env) for each in targets):
         raise SettingsError(
             "Workers are never sent a secret, so the target's and the proxy's URLs may hold no password or query, "
             "and it may have no headers of its own. Name the key's variable with --api-key-env, and set it on each."
         )
-    return Access(target.published(), target.key_env, client.timeout_s)
+    return Access([(target.published(), target.key_env) for target in targets], clients.first.timeout_s)
 
 
 @contextlib.contextmanager
@@ -125,10 +126,7 @@ class Cluster:
                         raise ConnectionError
             return asking.result()[address]
         except Exception as error:
-            raise LostError(
-                f"Worker {number} was lost ({type(error).__name__}). Its calls in flight are not in the log, "
-                "and none was repeated."
-            ) from None
+            raise LostError(Flag.of("worker_lost", worker=number, cause=type(error).__name__)) from None
         finally:
             asking.cancel()
 
@@ -146,7 +144,7 @@ class Cluster:
         try:
             return [await self._clock(number) for number in range(min(self.size, level.width, level.count))]
         except LostError as error:
-            job.stop(str(error))
+            job.stop(*error.args)
             return []
 
     async def run_level(self, job: Job, level: Level, clocks: list[Clock]) -> None:
@@ -167,8 +165,9 @@ class Cluster:
                         job.write(_decode(line))
                 orders.received += len(report.lines)
                 if report.stopped and report.stopped != job.refused.get(level.model):
-                    whole = f" That was its share of the budget of {job.budget.limit:g}." if job.budget else ""
-                    job.stop(f"Worker {clock.worker}: {report.stopped}{whole if 'budget' in report.stopped else ''}")
+                    spent = job.budget if report.stopped.code == "budget" else None
+                    share_of = {"case": "budget", "limit": spent.limit} if spent else {}
+                    job.stop(Flag.of("worker_stopped", worker=clock.worker, reason=report.stopped, **share_of))
                 if report.ready:
                     waiting.discard(clock.worker)
                     start = start or (0.0 if waiting else time.time() + LEAD_S)
@@ -180,13 +179,13 @@ class Cluster:
             try:
                 await follow(clock)
             except LostError as error:
-                job.stop(str(error))
+                job.stop(*error.args)
 
         following = asyncio.gather(*map(follow_or_stop, clocks))
         try:
             await asyncio.shield(following)
         except asyncio.CancelledError:
             cancelled = True
-            job.stop("It was interrupted.")
+            job.stop(Flag("interrupted"))
             await following
             raise

@@ -81,11 +81,16 @@ async def run_level(job: Caller, level: Level, ready: Ready = at_once) -> None:
     if level.axis == "concurrency":
         ramp = sessions("ramp", level.ramp_count, 0, level.ramp_s)
         await keep_full(
-            job, slots, chain(ramp, sessions("measure", level.count, level.ramp_s, end)), level.ramp_s, ready
+            job,
+            slots,
+            chain(ramp, sessions("measure", level.count, level.ramp_s, end)),
+            [level.model],
+            level.ramp_s,
+            ready,
         )
     else:
         own = ((at, session(phase, i, ScheduledSlot(slots, at))) for phase, i, at in level.schedule() if level.owns(i))
-        await open_loop(job, slots, own, over, ready)
+        await open_loop(job.clients.client_for(level.model).pool, slots, own, over, ready)
 
 
 class _Turn(Pacer):
@@ -114,6 +119,8 @@ async def _converse(job: Caller, level: Level, phase: str, index: int, slot: Slo
                 phase=phase,
                 group=level.group,
                 attempt=level.attempt,
+                session=f"{phase}/{index}" if workload.turns > 1 else None,
+                turn=turn if workload.turns > 1 else None,
             )
             result = await job.call(
                 request, (lambda: slot) if len(script) == 1 else partial(_Turn, None if turn else slot)

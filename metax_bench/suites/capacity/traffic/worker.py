@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import dataclasses
 import signal
 import time
@@ -14,35 +15,43 @@ import msgspec
 
 from metax_bench import __version__
 from metax_bench.client.chat import MetaXClient
+from metax_bench.client.group import ClientGroup
 from metax_bench.client.targets import Target, key_in
+from metax_bench.client.wire.engine import engine
 from metax_bench.errors import SettingsError
+from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.plan import Endpoint, Plan
 from metax_bench.evidence.record import Record, SavedReply
 from metax_bench.load.job import Caller
-from metax_bench.load.limits import allow_streams, short_collections
+from metax_bench.load.process import allow_streams, short_collections
 from metax_bench.suites.capacity.traffic.level import Level, run_level
 
 SILENCE_S = 10.0  # a worker that has not heard from the writer for this long makes no further call
 LINES_A_REPORT = 5000
-CUT_OFF = "A worker lost touch with the run's writer."
 
 
 @dataclasses.dataclass
 class Access:
-    """How to reach the target. It names the key's variable, which each worker reads for itself."""
+    """How to reach the targets. It names each key's variable, which a worker reads for itself."""
 
-    endpoint: Endpoint
-    key_env: str | None
+    targets: list[tuple[Endpoint, str | None]]
     timeout_s: float
     version: str = __version__
 
-    def client(self) -> MetaXClient:
+    def clients(self, stack: contextlib.ExitStack) -> ClientGroup:
         if self.version != __version__:
             raise SettingsError(f"It has metax-bench {__version__}. Install {self.version} there.")
-        endpoint, key = self.endpoint, key_in(self.key_env) if self.key_env else None
-        proxy = httpx2.URL(endpoint.proxy) if endpoint.proxy else None
-        url = httpx2.URL(endpoint.url or "")
-        target = Target(kind=endpoint.kind, url=url, attribution=endpoint.attribution, key=key, proxy=proxy)
+        return ClientGroup([stack.enter_context(self._client(*target)) for target in self.targets])
+
+    def _client(self, endpoint: Endpoint, key_env: str | None) -> MetaXClient:
+        target = Target(
+            kind=endpoint.kind,
+            url=httpx2.URL(endpoint.url or ""),
+            attribution=endpoint.attribution,
+            key=key_in(key_env) if key_env else None,
+            proxy=httpx2.URL(endpoint.proxy) if endpoint.proxy else None,
+            name=endpoint.name,
+        )
         return MetaXClient(target, timeout_s=self.timeout_s)
 
 
@@ -52,7 +61,7 @@ class Orders:
 
     received: int = 0  # lines that are safely written
     start: float | None = None  # by the worker's wall clock
-    stop: str | None = None
+    stop: Flag | None = None
     cancel: bool = False
 
 
@@ -61,19 +70,17 @@ class Report:
     lines: list[bytes]
     ready: bool
     done: bool  # and these are the last lines
-    stopped: str | None
+    stopped: Flag | None
 
 
 class Share:
     def __init__(self, access: Access, plan: Plan, level: Level, budget: float | None) -> None:
         allow_streams(level.own_width)
-        self._level, self._client = level, access.client()
-        self._caller = Caller(plan, self, self._client, budget)
+        self._level, self._open = level, contextlib.ExitStack()
+        self._caller = Caller(plan, self, access.clients(self._open), budget)
         self._outbox: deque[bytes] = deque()
         self._orders, self._heard, self._ready = Orders(), now(), False
-        self._running: concurrent.futures.Future[None] = asyncio.run_coroutine_threadsafe(
-            self._run(), self._client.engine.loop
-        )
+        self._running: concurrent.futures.Future[None] = asyncio.run_coroutine_threadsafe(self._run(), engine().loop)
 
     def write(self, record: Record, reply: SavedReply | None = None) -> None:
         record.worker = self._level.worker
@@ -89,15 +96,15 @@ class Share:
         ended = self._running.done()
         lines = list(islice(self._outbox.copy(), LINES_A_REPORT))
         if ended and (error := self._running.exception()):
-            self._caller.stop(f"A worker failed with {type(error).__name__}.")
+            self._caller.stop(Flag.of("worker_failed", cause=type(error).__name__))
         return Report(lines, self._ready, ended and len(lines) < LINES_A_REPORT, self._caller.stopped)
 
     async def _run(self) -> None:
-        with self._client, short_collections():
+        with self._open, short_collections():
             work = asyncio.create_task(run_level(self._caller, self._level, self._await_start))
             while not work.done():
                 if now() - self._heard > SILENCE_S:
-                    self._caller.stop(CUT_OFF)
+                    self._caller.stop(Flag("worker_cut_off"))
                 if self._orders.cancel and not work.cancelling():
                     work.cancel()
                 await asyncio.wait([work], timeout=0.05)
@@ -122,8 +129,9 @@ def ignore_interrupts() -> None:
 async def check(access: Access, streams: int) -> None:
     """Raise what would keep this worker from taking part."""
     allow_streams(streams)
-    with access.client() as client:
-        await asyncio.to_thread(client.models)
+    with contextlib.ExitStack() as stack:
+        for client in access.clients(stack).clients.values():
+            await asyncio.to_thread(client.models)
 
 
 def clock() -> float:

@@ -1,7 +1,9 @@
-"""Readying the process to hold many streams at once."""
+"""Readying the process to hold, or to accept, many streams at once."""
 
 import contextlib
 import gc
+import os
+import socket
 import sys
 from collections.abc import Iterator
 
@@ -42,3 +44,11 @@ def short_collections() -> Iterator[None]:
     finally:
         gc.set_threshold(*thresholds)
         gc.unfreeze()
+
+
+def listen(port: int, backlog: int | None = None) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port), backlog=backlog)
+    except (OSError, OverflowError) as error:
+        cause = os.strerror(error.errno or 0) if isinstance(error, OSError) else "No such port"
+        raise SettingsError(f"Cannot listen on port {port}: {cause}. Choose another --port.") from None

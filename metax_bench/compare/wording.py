@@ -1,0 +1,34 @@
+"""What stands in the way of a comparison, or casts doubt on it, in English and Chinese."""
+
+from metax_bench.language import Wording
+
+WORDING: Wording = {
+    "simulated": ("Simulated numbers are never set beside real ones.", "模拟数据从不与真实数据并列比较。"),
+    "benchmark": (
+        "The runs did different work: they differ in {names}. Run again with the same settings.",
+        "各次运行的测试内容不同，差别在于 {names}。请用相同的设置重测。",
+    ),
+    "nothing_shared": (
+        "Nothing was measured in both {baseline} and {others}.",
+        "{baseline} 与 {others} 没有共同测得的指标。",
+    ),
+    "failures": (
+        "{count:,} of {n:,} failed on {model}. Its times cover only the others, and so flatter it.",
+        "{model} 的 {n:,} 次中有 {count:,} 次失败。其时间只统计成功的部分，因此偏于乐观。",
+    ),
+    "left_out": (
+        "These are left out, as the other run lacks them: {names}. To set one model against another, give --model once "
+        "for each run.",
+        "另一次运行中没有以下各项，故未比较：{names}。要比较两个不同的模型，请为每次运行各给一个 --model。",
+    ),
+    "unequal_lengths": (
+        "A typical reply has {tokens[0]:,.0f} tokens from {models[0]} and {tokens[1]:,.0f} from {models[1]}, so total "
+        "times differ for that reason too. Compare time per token.",
+        "{models[0]} 的回复通常为 {tokens[0]:,.0f} 个 token，{models[1]} 为 {tokens[1]:,.0f} 个，总耗时也会因此不同。"
+        "请比较每 token 耗时。",
+    ),
+    "other_client": (
+        "The clients differ in {names}, which can change the times as well. Measure from one machine.",
+        "客户端的 {names} 不同，这也可能影响测得的时间。请在同一台机器上测量。",
+    ),
+}

@@ -1,0 +1,89 @@
+"""Turning flags and findings into sentences, at the moment when they are shown."""
+
+import contextlib
+import string
+from typing import Any
+
+from msgspec.structs import replace
+
+from metax_bench.attribution.wording import WORDING as OF_ATTRIBUTION
+from metax_bench.evidence.failures import servers_words
+from metax_bench.evidence.flags import Finding, Flag
+from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.summary import Summary
+from metax_bench.language import Language, Wording
+from metax_bench.report.layout import layout_class, metric_name
+from metax_bench.report.wording import WORDING
+from metax_bench.text import number
+
+_UNWORDABLE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+
+
+class Sentences(string.Formatter):
+    """Beside Python's own formats there are `number`, `share` and `money`, and for lists `sentences` and `clauses`."""
+
+    def __init__(self, say: Language, own: Wording | None = None) -> None:
+        self.say, self._wordings = say, (own or {}, WORDING, OF_ATTRIBUTION)
+
+    @classmethod
+    def of(cls, plan: Plan, say: Language) -> "Sentences":
+        return cls(say, layout_class(plan).wording)
+
+    def _word(self, code: str, params: dict[str, Any]) -> str:
+        keys = f"{code}.{params.get('case')}", code
+        templates = [wording[key] for wording in self._wordings for key in keys if key in wording]
+        return self.vformat(self.say(*templates[0]), (), params)
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        say, (kind, _, detail) = self.say, format_spec.partition(" ")
+        if isinstance(value, list):
+            between = {"sentences": say(" ", ""), "clauses": say("; ", "；")}.get(kind, say(", ", "、"))
+            return between.join(self.format_field(entry, "") for entry in value)
+        if isinstance(value, dict):
+            return self._word(value["code"], value["params"])
+        if value is None or kind in ("number", "share"):
+            return number(value, kind)
+        if kind == "money":
+            return f"{value:.8f}".rstrip("0").rstrip(".")
+        if kind == "words":
+            return f"（{words}）" if (words := servers_words(detail, value)) else ""
+        return format(value, format_spec)
+
+    def flag(self, flag: Flag) -> Flag:
+        """One that a plug-in worded itself, or whose parameters do not fit, keeps its message."""
+        with contextlib.suppress(*_UNWORDABLE):
+            message = self._word(flag.code, flag.params).replace(".  ", ". ")  # where a list of sentences was empty
+            return replace(flag, message=self.about(flag.params.get("target"), message))
+        return replace(flag, message=flag.message or flag.code)
+
+    def finding(self, finding: Finding) -> Finding:
+        with contextlib.suppress(*_UNWORDABLE):
+            return replace(finding, message=self.format_field(finding.params["basis"], "sentences"))
+        return finding
+
+    def claim(self, finding: Finding) -> str:
+        with contextlib.suppress(*_UNWORDABLE):
+            return self.about(finding.target, self._word(f"claim.{finding.code}", finding.params))
+        return finding.code
+
+    def measurement(self, name: str, unit: str) -> str:
+        """A measurement's name for people. A score keeps its own."""
+        say, (*_, metric, part) = self.say, ["", *name.split(".")]
+        statistic = {"p50": say("median", "中位数"), "p95": "P95", "geomean": say("geometric mean", "几何平均")}.get(
+            part
+        )
+        try:
+            words = self._word(f"name.{metric if statistic else part}", {"unit": unit})
+        except LookupError:
+            words = metric_name(metric, say) if statistic else name
+        return f"{words}{say(', ', '，')}{statistic}" if statistic else words
+
+    def about(self, target: str | None, text: str) -> str:
+        return f"{target}{self.say(': ', '：')}{text}" if target else text
+
+
+def worded(plan: Plan, summary: Summary, say: Language) -> Summary:
+    """A summary in a language. Nothing is analysed again."""
+    sentences = Sentences.of(plan, say)
+    flags, findings = list(map(sentences.flag, summary.flags)), list(map(sentences.finding, summary.findings))
+    return replace(summary, language=say, flags=flags, findings=findings)

@@ -1,0 +1,100 @@
+"""A capacity run's own flags, stops and measurements, in English and Chinese."""
+
+from metax_bench.language import Wording
+
+_AT_LEVELS = {
+    "level_cut": (
+        "the level was cut short, so it has no throughput and no verdict. --resume measures it again from its start.",
+        "该档被中断，因此没有吞吐量和结论。--resume 会从头重测该档。",
+    ),
+    "client_limit": (
+        "the client fell short of the asked load or sent late, so it may have been the limit, and not the server. "
+        "Use a quiet machine, or --workers.",
+        "客户端未能达到要求的负载或发送迟缓，瓶颈可能在客户端而不在服务器。请使用空闲的机器，或使用 --workers。",
+    ),
+    "load_not_reached": (
+        "--concurrency held calls back, so the server got less than the asked load. Their wait counts in the limits.",
+        "--concurrency 限制了发送，服务器收到的负载低于要求。等待的时间已计入限值判定。",
+    ),
+    "backlog": (
+        "calls were still piling up when the level ended, so this load counts as not met. Either the server cannot "
+        "keep up, or the level is too short for calls this long; a longer --duration tells which.",
+        "该档结束时请求仍在积压，因此记为未达标。可能是服务器处理不过来，也可能是该档相对于调用时长太短；加长 --duration 即可分辨。",
+    ),
+    "first_wave": (
+        "the limits were missed only because of the first calls, which all users sent at one instant. "
+        "If real users would not, measure again with a --ramp as long as one call.",
+        "未达标完全是由所有用户同时发出的第一批调用造成的。如果真实用户不会这样，请加上与一次调用等长的 --ramp 重测。",
+    ),
+    "short_level": (
+        "the level ended before the load was steady, so its throughput is rough. Raise --runs or --duration.",
+        "负载尚未稳定该档就已结束，吞吐量仅供参考。请加大 --runs 或 --duration。",
+    ),
+    "call_cap": (
+        "the plan's cap on calls was reached before --duration was over. Raise the cap with --runs.",
+        "--duration 未到就已达到计划的调用上限。请用 --runs 提高上限。",
+    ),
+    "few_samples": (
+        "there were too few calls for a P95 or for the limits' quantiles, where a 95% interval needs {needed}. "
+        "Read them as rough, or use --runs {needed} or more.",
+        "调用太少，不足以估计 P95 或限值中的分位数，95% 置信区间需要 {needed} 次。请仅作参考，或使用 --runs {needed} 或更多。",
+    ),
+    "close_call": (
+        "so nearly as many calls kept to the limit as it asks that another run could decide otherwise. "
+        "Raise --runs or --duration.",
+        "达标的调用比例与要求十分接近，重测可能得出相反的结论。请加大 --runs 或 --duration。",
+    ),
+    "input_length": (
+        "the server counted another input length than was asked. Quote its count, or scale --input-tokens.",
+        "服务器统计的输入长度与要求不符。请引用服务器的数字，或按比例调整 --input-tokens。",
+    ),
+    "short_replies": (
+        "replies were shorter than --max-tokens, so the load was lighter than asked. Try --ignore-eos.",
+        "回复短于 --max-tokens，实际负载比要求的轻。可尝试 --ignore-eos。",
+    ),
+    "retaken": (
+        "the level was cut short and measured again. The earlier attempts are in the log and the cost, and in no "
+        "other figure.",
+        "该档曾被中断并已重测。此前的尝试保留在日志和费用中，不计入其他数字。",
+    ),
+    "loose_clocks": (
+        "the workers' clocks could be compared only roughly, which blurs the window. Use a longer level.",
+        "各工作进程的时钟只能粗略对齐，统计窗口的边界因此不够准确。请加长每档的时间。",
+    ),
+}
+
+WORDING: Wording = {
+    **{
+        code: ("For {model} at {levels}, " + english, "{model} 在 {levels} 时，" + chinese)
+        for code, (english, chinese) in _AT_LEVELS.items()
+    },
+    "level": ("{group}", "{group}"),
+    "level.ratio": ("{group} ({seen:number} / {asked:g})", "{group}（{seen:number} / {asked:g}）"),
+    "level.late": ("{group} (queue_ms P95 = {ms:number})", "{group}（queue_ms P95 = {ms:number}）"),
+    "level.lasted": ("{group} ({seconds:number} s)", "{group}（{seconds:number} 秒）"),
+    "level.kept": ("{group} ({limits})", "{group}（{limits}）"),
+    "level.clocks": ("{group} (± {ms:number} ms)", "{group}（± {ms:number} ms）"),
+    "level.few": ("{group} (n = {n})", "{group}（n = {n}）"),
+    "level.attempt": ("{group} (attempt {n})", "{group}（第 {n} 次）"),
+    "kept": ("{limit}: {count} / {n}", "{limit}：{count} / {n}"),
+    "level_given_up": (
+        "The level {group} was cut short {times} times. Start a new run.",
+        "{group} 这一档已被中断 {times} 次，请开始新的运行。",
+    ),
+    "worker_stopped": ("Worker {worker}: {reason}", "工作进程 {worker}：{reason}"),
+    "worker_stopped.budget": (
+        "Worker {worker}: {reason} That was its share of the budget of {limit:g}.",
+        "工作进程 {worker}：{reason}这是它在总预算 {limit:g} 中的份额。",
+    ),
+    "worker_lost": (
+        "Worker {worker} was lost ({cause}). Its calls in flight are not in the log, and none was repeated.",
+        "工作进程 {worker} 已失联（{cause}）。它的在途调用不在日志中，也没有重发。",
+    ),
+    "worker_cut_off": ("A worker lost touch with the run's writer.", "有工作进程与写入进程失去了联系。"),
+    "worker_failed": ("A worker failed with {cause}.", "有工作进程因 {cause} 而失败。"),
+    "name.scheduled_ttft_ms": ("First token since due (ms)", "自计划时刻起的首 token 时延（ms）"),
+    "name.scheduled_total_ms": ("Total time since due (ms)", "自计划时刻起的总耗时（ms）"),
+    "name.output_tokens_per_s": ("Throughput (tokens/s)", "吞吐量（token/s）"),
+    "name.good_tokens_per_s": ("Goodput (tokens/s)", "有效吞吐量（token/s）"),
+    "name.max_load": ("Highest load within the limits ({unit})", "满足限值的最高负载（{unit}）"),
+}
