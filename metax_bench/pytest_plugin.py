@@ -11,14 +11,14 @@ if TYPE_CHECKING:
 
 @pytest.fixture(scope="session")
 def metax_benchmark() -> Callable[..., "Run"]:
-    """Run a metax-bench suite: `metax_benchmark("latency", target="sim", runs=5, thresholds="thresholds.yaml")`.
+    """Run a metax-bench suite: `metax_benchmark(SUITE, target="sim", runs=5, thresholds="thresholds.yaml")`.
 
     The keywords are the suite's and the run's settings. The test fails unless the run completes and meets its limits.
     """
     return _benchmark
 
 
-def _benchmark(name: str = "latency", /, **given: Any) -> "Run":
+def _benchmark(name: str = "", /, **given: Any) -> "Run":
     __tracebackhide__ = True
     from metax_bench import plugins
     from metax_bench.analysis.thresholds import assert_thresholds
@@ -26,10 +26,11 @@ def _benchmark(name: str = "latency", /, **given: Any) -> "Run":
     from metax_bench.errors import SettingsError
     from metax_bench.run import steps as run
     from metax_bench.run.options import RunOptions
+    from metax_bench.suites import DEFAULT_SUITE
 
     try:
-        kind = plugins.load("suites", name)
-        refuse_unknown(name, given, kind, RunOptions)
+        kind = plugins.load("suites", name or DEFAULT_SUITE)
+        refuse_unknown(kind.name, given, kind, RunOptions)
         finished = run.benchmark(kind.pick(given), RunOptions.pick(given))
     except SettingsError as error:
         raise SettingsError(str(error)) from None  # the frames below hold the key, which --showlocals would print

@@ -131,6 +131,7 @@ def tls_for(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def gitee(tls_for, monkeypatch):
     """A stand-in for Gitee.AI over real TLS. In this process only, its host name leads to loopback."""
+    monkeypatch.setattr("metax_bench.client.wire.tls._authority", lambda *_: "public")
     resolve = socket.getaddrinfo
     with MockServer(tls_for("ai.gitee.com"), host="ai.gitee.com") as mock:
 

@@ -11,7 +11,7 @@ import pytest
 from common import ROOT
 
 from metax_bench import SettingsError, plugins
-from metax_bench.cli import COMMANDS
+from metax_bench.cli import commands
 from metax_bench.suites.quality.sandbox import find_sandbox
 
 PAGES = {
@@ -61,7 +61,7 @@ def test_every_documented_command_and_flag_exists(page, cli):
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         if line.startswith("metax-bench "):
             words = line.split()[1:]
-            command = words[:2] if words[0] == "run" else words[:1] if words[0] in COMMANDS else []
+            command = words[:2] if words[0] == "run" else words[:1] if words[0] in commands() else []
             helped = cli(*command, "--help")
             assert helped.code == 0 and all(flag in helped.out for flag in re.findall(r" (--[a-z-]+)", line)), line
 

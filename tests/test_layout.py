@@ -27,6 +27,7 @@ def test_no_test_imports_a_test():
 
 def test_deleting_a_suites_folder_and_entry_points_leaves_a_working_product(tmp_path, sim_url):
     shutil.copytree(PACKAGE, "metax_bench", ignore=shutil.ignore_patterns("tpc"))
+    shutil.copytree(ROOT / "data", "data")
     installed, kept = distribution("metax-bench"), tmp_path / "metax_bench-0.dist-info"
     kept.mkdir()
     (kept / "METADATA").write_text(installed.read_text("METADATA"), "utf-8")

@@ -41,9 +41,9 @@ def test_the_skill_names_real_flags_and_pages_and_approves_nothing_paid():
     assert set(re.findall(r"Bash\(metax-bench (\w+)", about["allowed-tools"])) <= {"doctor", "list", "verify"}
     assert set(re.findall(r"\]\((.+?)\)", body)) == set(PAGES) - {"SKILL.md"}
 
-    checks = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("metax_bench/analysis/**/*.py"))
+    checks = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("metax_bench/**/wording.py"))
     flags = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| `.*? \|", "".join(PAGES.values()), re.MULTILINE)))
-    assert flags and [flag for flag in flags if f'"{flag}"' not in checks] == []
+    assert flags and [flag for flag in flags if not re.search(rf'"{flag}[."]', checks)] == []
 
 
 def test_the_plugin_and_its_listing_agree_and_installing_copies_only_the_skill():

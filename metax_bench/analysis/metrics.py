@@ -18,7 +18,7 @@ def with_metrics(calls: pd.DataFrame) -> pd.DataFrame:
 
     `model` becomes the qualified name, so that no statistic pools two targets; `asked_model` keeps the model's own.
     """
-    if "asked_model" not in calls:
+    if "model" in calls and "asked_model" not in calls:
         calls = calls.assign(asked_model=calls.model, model=qualified_models(calls))
     reasoning = calls.reasoning_tokens.fillna(0)
     counted_apart = calls.total_tokens == calls.prompt_tokens + calls.completion_tokens + reasoning

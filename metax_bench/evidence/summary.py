@@ -29,6 +29,7 @@ DISTRIBUTION_PARTS = {"p50": 0.5, "p95": 0.95, "min": 0.0, "max": 1.0}  # a name
 COST_MEASUREMENTS = ("cost.total", "cost.per_call")
 GPU_MEASUREMENTS = {"gpu.load": "share", "gpu.power_w": "W", "gpu.tokens_per_joule": "tokens/J"}
 
+Number = int | float  # a count reads back as it was written
 Reproducibility = Literal["deterministic", "environmental", "judge-based"]
 Status = Literal["completed", "partial", "failed"]
 
@@ -40,10 +41,10 @@ class Measurement(msgspec.Struct, kw_only=True):
     model: str | None
     target: str | None = None
     group: str | None = None
-    value: float | None
+    value: Number | None
     unit: str
     n: int
-    ci: tuple[float, float] | None = None
+    ci: tuple[Number, Number] | None = None
     reproducibility_class: Reproducibility = "environmental"
     official: bool = False
 
@@ -60,7 +61,7 @@ class Gate(msgspec.Struct, kw_only=True):
     target: str | None = None
     group: str | None
     limit: Limit
-    value: float | None
+    value: Number | None
     passed: bool
 
     @property

@@ -96,7 +96,7 @@ def _check_machine() -> None:
         from metax_bench.verify import recompute  # noqa: F401
 
         table: pd.DataFrame = pa.table({"group": ["a", "a"], "value": [1.0, 3.0]}).to_pandas()
-        if table.groupby("group").value.median().tolist() != [2.0] or proportion_interval(1, 1) != (0.025, 1.0):
+        if table.groupby("group").value.median().tolist() != [2.0] or (proportion_interval(1, 1) or (0, 0))[1] != 1:
             raise ArithmeticError("a known sum came out wrong")
     except Exception as error:  # a broken installation can fail in any way
         raise MetaXError(

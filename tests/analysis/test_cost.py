@@ -123,6 +123,6 @@ def test_a_wrong_price_is_refused(run, server, rates):
 
 def test_every_shipped_price_has_a_currency_a_date_and_a_source():
     for service in ("ai.gitee.com", "sim"):
-        prices = read_prices(service, ROOT / "data/prices.yaml").values()
+        prices = read_prices([service], ROOT / "data/prices.yaml").values()
         assert prices
         assert all(len(price.currency) == 3 and len(price.date) == 10 and price.source for price in prices)

@@ -13,7 +13,7 @@ from mock_server import DONE, Response, delta, said
 
 import metax_bench as mb
 from metax_bench.analysis.thresholds import gates, read_thresholds
-from metax_bench.evidence.plan import Limit
+from metax_bench.evidence.plan import Endpoint, Limit, Provenance
 
 RATE = "latency.success_rate"
 
@@ -89,6 +89,12 @@ def test_files_as_people_save_them(content):
     assert read_thresholds(limits(content), ["x.y"]) == {"x.y": Limit(max=0.5)}
 
 
+def plan_of(*models):
+    provenance = Provenance(suite="x", suite_version="1", evaluator="x")
+    target = Endpoint(kind="url", url=None, attribution="declared")
+    return mb.Plan(run_id="", created="", provenance=provenance, target=target, models=list(models))
+
+
 def test_a_limit_holds_for_every_model_and_for_every_group_without_a_total():
     found = [
         measured("x.y", 1),
@@ -96,7 +102,7 @@ def test_a_limit_holds_for_every_model_and_for_every_group_without_a_total():
         measured("x.y", 2, "b", "g"),
         measured("x.y", 3, "b", "h"),
     ]
-    held = gates({"x.y": Limit(max=2)}, found, ["a", "b", "c"])
+    held = gates({"x.y": Limit(max=2)}, found, plan_of("a", "b", "c"))
     assert [(g.model, g.group, g.passed) for g in held] == [
         ("a", None, True),
         ("b", "g", True),
@@ -108,8 +114,8 @@ def test_a_limit_holds_for_every_model_and_for_every_group_without_a_total():
 @given(st.integers(0, 100), st.sampled_from([("p50", 50), ("p95", 95), ("max", 100)]))
 def test_failures_that_could_lie_beyond_a_quantile_miss_its_limit(succeeded, quantile):
     name, found = f"x.ms.{quantile[0]}", [measured("x.success_rate", succeeded / 100)]
-    (upper,) = gates({name: Limit(max=2)}, [*found, measured(name, 1)], ["a"])
-    (lower,) = gates({name: Limit(min=0)}, [*found, measured(name, 1)], ["a"])
+    (upper,) = gates({name: Limit(max=2)}, [*found, measured(name, 1)], plan_of("a"))
+    (lower,) = gates({name: Limit(min=0)}, [*found, measured(name, 1)], plan_of("a"))
     assert (upper.passed, lower.passed) == (succeeded >= quantile[1], succeeded >= 100 - quantile[1])
 
 
@@ -126,8 +132,8 @@ def test_the_fixture_fails_a_test_whose_calls_all_fail(metax_benchmark, server):
     ("settings", "cause"),
     [
         ({"run": 3}, "no setting 'run'"),
-        ({"models": "mock"}, "models has the wrong type"),
-        ({"out": 3}, "out has the wrong type"),
+        ({"runs": "many"}, "Give a whole number"),
+        ({"out": 3}, "Give a path"),
         ({"thresholds": {"latency.speed": {"min": 1}}}, "nothing called"),
     ],
 )

@@ -14,11 +14,14 @@ import pytest
 from common import GITEE_TOKEN
 from hypothesis import given, strategies as st
 from mock_server import MockServer, Response, said
+from time_authority import TimeAuthority
 
 import metax_bench as mb
 from metax_bench.attribution.observations import Card, Gpus, Probed, Reading, Segment, read_segments, readings_file
 from metax_bench.attribution.probes import asking, mx_smi
 from metax_bench.attribution.probes.options import ProbeOptions
+from metax_bench.client.group import ClientGroup
+from metax_bench.client.wire.tls import _authority
 from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.folder import Outcome
 from metax_bench.report.files import opening_markdown
@@ -128,7 +131,7 @@ def test_a_late_charge_is_waited_for_and_the_replies_own_cost_outranks_the_list(
     stale = [current(None)] * 3
     gitee.routes[BALANCE] = lambda seen: stale.pop() if stale else current(seen)
     charge = rows(measure("gitee", MODEL))["charge"]
-    assert charge.verdict == YES and "0.15 CNY that the replies reported" in charge.detail
+    assert charge.verdict == YES and "0.15 CNY that the replies reported" in charge.message
 
 
 @pytest.mark.parametrize(
@@ -158,9 +161,9 @@ def test_a_resumed_run_adds_up_its_segments_and_owns_up_to_a_gap(gitee):
     measure("gitee", MODEL, folder, runs=4)
     first, second = read_segments(folder)
     assert [segment.packages.value[0].fell for segment in (first, second)] == [0.06, 0.04]
-    assert rows(folder)["package"].verdict == YES and "0.1 CNY" in rows(folder)["package"].detail
+    assert rows(folder)["package"].verdict == YES and "0.1 CNY" in rows(folder)["package"].message
     folder.observe("probes", [Segment(started=first.started, packages=Probed(problem="no closing reading")), second])
-    assert rows(folder)["package"].verdict == OPEN and "only 2 of 5 calls" in rows(folder)["package"].detail
+    assert rows(folder)["package"].verdict == OPEN and "only 2 of 5 calls" in rows(folder)["package"].message
 
 
 def test_without_flags_no_other_target_is_probed(server, sim_url):
@@ -295,7 +298,7 @@ def test_an_mx_smi_that_is_of_no_use_stops_nothing(server, install, caplog, scri
         pytest.skip("this machine has a real mx-smi")
     folder = measure(server.url, mx_smi=True, gpus=(7,))
     assert summary_of(folder).status == "completed" and problem in caplog.text
-    assert rows(folder)["gpu"].verdict == OPEN and problem in rows(folder)["gpu"].detail
+    assert rows(folder)["gpu"].verdict == OPEN and problem in rows(folder)["gpu"].message
 
 
 @needs_scripts
@@ -322,7 +325,7 @@ def test_a_killed_run_keeps_its_readings_and_leaves_no_sampler(server, install, 
     assert verdicts(folder)["gpu_load"] == YES
     server.reply = said()
     measure(server.url, folder=folder)
-    assert "only 2 of 3 calls" in rows(folder)["gpu"].detail and verdicts(folder)["gpu"] == OPEN
+    assert "only 2 of 3 calls" in rows(folder)["gpu"].message and verdicts(folder)["gpu"] == OPEN
 
 
 def test_the_exporter_gets_no_key_and_none_of_its_names_is_saved(server, tmp_path, monkeypatch):
@@ -420,6 +423,26 @@ def test_mx_smi_blocks_are_read_back_and_other_text_breaks_nothing(cards, noise)
     assert not mx_smi.parse_reading(noise, reading.time).load and not mx_smi.parse_cards(noise)
 
 
+def test_a_certificate_from_a_private_authority_does_not_establish_the_host(gitee, monkeypatch, logged):
+    monkeypatch.setattr("metax_bench.client.wire.tls._authority", _authority)
+    host = rows(measure("gitee"))["host"]
+    assert (host.verdict, {line["tls_authority"] for line in logged()}) == (OPEN, {"private"})
+    assert "private authority" in host.message
+
+
+def test_an_authority_is_public_only_if_mozillas_list_has_it(server, tmp_path, monkeypatch):
+    authority = TimeAuthority(tmp_path / "ca", server)
+    uses = "subjectAltName=DNS:ai.gitee.com", "extendedKeyUsage=serverAuth", "authorityKeyIdentifier=keyid"
+    leaf = authority.openssl(
+        "req -x509 -config openssl.cnf -key tsa.key -subj /CN=leaf -CA root.pem -CAkey root.key",
+        *(word for use in uses for word in ("-addext", use)),
+    ).decode()
+    assert _authority.__wrapped__("ai.gitee.com", (leaf,)) == "private"
+    monkeypatch.setattr("certifi.where", lambda: authority.root)
+    assert _authority.__wrapped__("ai.gitee.com", (leaf,)) == "public"
+    assert _authority.__wrapped__("other.test", (leaf,)) == "private"
+
+
 def test_a_probe_of_the_wrong_machine_is_refused_before_any_call(server, gitee, cli, tmp_path):
     for flags, cure in [
         (["--target", "gitee", "--mx-smi"], "a server of your own"),
@@ -432,4 +455,4 @@ def test_a_probe_of_the_wrong_machine_is_refused_before_any_call(server, gitee, 
         assert result.code == 2 and cure in result.err
     assert not server.calls and not gitee.calls and not (tmp_path / "run").exists()
     with mb.MetaXClient("http://gpu-box.invalid/v1") as remote, pytest.raises(mb.SettingsError, match="--mx-exporter"):
-        ProbeOptions(mx_smi=True).check_target(remote.target)
+        ProbeOptions(mx_smi=True).of_targets(ClientGroup.of(remote))

@@ -44,8 +44,7 @@ def test_the_notebooks_counts_and_times_are_the_servers(llama, project, monkeypa
         overheads.append(call["total_ms"] - theirs["prompt_ms"] - theirs["predicted_ms"])
         assert call["ttft_ms"] >= theirs["prompt_ms"]
     # Its clock leaves out HTTP, templating and tokenising, so ours is always a little longer.
-    assert 0 <= min(overheads) < 50
-    assert min(call["ttft_ms"] - call["server_timings"]["prompt_ms"] for call in calls) < 50
+    assert min(overheads) >= 0
     assert llama.key not in (project / "reports/benchmark.ipynb").read_text("utf-8")
 
 

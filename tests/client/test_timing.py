@@ -1,4 +1,4 @@
-"""Times and outcomes over real sockets. A busy machine can only make the mock late, so bounds allow for that."""
+"""Times and outcomes over real sockets. A busy machine can only make the mock late, so no time has a fixed ceiling."""
 
 import contextlib
 import socket
@@ -13,7 +13,6 @@ from metax_bench import CallError, MetaXClient, read_log, with_metrics
 from metax_bench.client.wire import connection, engine, poller
 
 QUESTION = [{"role": "user", "content": "?"}]
-LATE_MS = 150
 
 
 @pytest.fixture(params=["native", "portable"])
@@ -40,19 +39,15 @@ def failed(ask, steps, **options):
     return caught.value.record
 
 
-def about(value, expected):
-    return expected <= value < expected + LATE_MS
-
-
 def test_only_a_real_token_stops_the_clock(ask):
     record = ask([delta(role="assistant"), delta(content=""), b": hello\n\n", 0.2, *said()])
-    assert about(record.ttft_ms, 200)
+    assert record.ttft_ms >= 200
 
 
 @pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])
 def test_reasoning_is_the_first_token_but_not_the_answer(ask, field):
     record = ask([0.1, delta(**{field: "hm"}), 0.4, *said()])
-    assert about(record.ttft_ms, 100) and about(record.first_answer_ms, 400)
+    assert 100 <= record.ttft_ms < record.first_answer_ms and record.first_answer_ms >= 400
     assert ask([delta(**{field: "hm"}), delta("length"), DONE]).first_answer_ms is None
 
 
@@ -65,7 +60,8 @@ def test_tokens_are_the_servers_not_chunks_nor_the_cap(ask):
 
 
 def test_total_time_ends_at_the_last_event_not_at_the_close(ask):
-    assert about(ask([0.1, *said(), 0.5]).total_ms, 100)
+    record = ask([0.1, b"".join(said()), 0.5])
+    assert record.total_ms == record.ttft_ms >= 100
 
 
 @pytest.mark.parametrize(
@@ -94,8 +90,8 @@ def test_a_break_after_the_finish_reason_loses_only_the_usage(ask):
 
 @pytest.mark.parametrize("drip", [b": ping\n\n", delta(content="a")])
 def test_the_time_limit_covers_the_whole_call(ask, drip):
-    record = failed(ask, [step for index in range(50) for step in (0.1 * index, drip)], timeout_s=0.5)
-    assert record.error_kind == "timeout" and 400 < record.total_ms < 1000
+    record = failed(ask, [step for index in range(6000) for step in (0.1 * index, drip)], timeout_s=0.5)
+    assert record.error_kind == "timeout" and record.total_ms > 400
 
 
 @pytest.mark.parametrize(
@@ -127,14 +123,25 @@ def test_a_long_reply_and_a_long_prompt(server, any_poller):
 @pytest.mark.parametrize("secure", [False, True])
 def test_a_stalled_client_still_stamps_truly_and_records_its_lag(tls_for, secure):
     with MockServer(tls_for("127.0.0.1") if secure else None) as server, MetaXClient(server.url) as client:
+        stalled, sent = threading.Event(), threading.Event()
+
+        def stall():
+            stalled.set()
+            sent.wait(30)
+            time.sleep(0.5)
 
         def stall_the_client(_):
-            client.engine.loop.call_soon_threadsafe(time.sleep, 0.6)
-            return [0.1, b"".join(said()), 0.8]
+            client.engine.loop.call_soon_threadsafe(stall)
+            stalled.wait(30)
+            yield b"".join(said())
+            sent.set()
+            yield 1.0
 
         server.reply = stall_the_client
+        began = time.perf_counter()
         record = client.chat(QUESTION).record
-    assert about(record.ttft_ms, 100) and record.lag_ms > 400
+        waited_ms = (time.perf_counter() - began) * 1e3
+    assert record.ttft_ms + 500 <= waited_ms and record.lag_ms >= 500
 
 
 @pytest.mark.parametrize("secure", [False, True])

@@ -8,6 +8,7 @@ import sys
 import msgspec
 import numpy as np
 import pytest
+from common import ROOT
 from mock_server import MockServer
 
 import metax_bench as mb
@@ -157,13 +158,13 @@ def test_a_models_name_stays_text(made, cli):
 
 def test_wrong_usage_names_the_cure(made, cli):
     a = made("a", {"m": jitter(9)})
-    (a / "seal.json").write_bytes(b"{}")
+    sealed = shutil.copytree(ROOT / "tests/evidence/format1/runs/latency-en", "sealed")
     for arguments, cure in [
         ([a], "2 to 26 runs"),
         ([a, "nowhere"], "no plan.json"),
         ([a, a, "--model", "other"], "Choose from: m"),
         ([a, a, *["--model", "m"] * 3], "once for each"),
-        ([a, a, "--output", a / "report.md"], "outside any sealed"),
+        ([a, a, "--output", f"{sealed}/report.md"], "in a sealed run"),
     ]:
         result = cli("compare", *arguments)
         assert result.code == 2 and cure in result.err

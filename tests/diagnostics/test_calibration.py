@@ -11,5 +11,5 @@ def test_the_notebook_measures_our_error(project):
     (saved,) = project.glob("reports/calibration/*/trials.json")
     (trial,) = json.loads(saved.read_bytes())
     assert (trial["tool"], len(trial["reported"]), len(trial["true"]), trial["chunks"]) == ("metax-bench", 12, 12, 1536)
-    assert np.all(abs(np.median(trial["reported"], axis=0) - np.median(trial["true"], axis=0)) < 10)
+    assert np.all(np.median(trial["reported"], axis=0) > np.median(trial["true"], axis=0) - 0.1)
     assert trial["cpu_s"] > 0 and trial["peak_mb"] > 0

@@ -35,7 +35,7 @@ def register(tmp_path, monkeypatch):
         (info / "METADATA").write_text("Name: a-plugin\nVersion: 1\n")
         groups = "".join(f"[metax_bench.{kind}]\n{entry}\n" for kind, entry in entries.items())
         (info / "entry_points.txt").write_text(groups.replace("MODULE", "a_plugin"))
-        (info.parent / "a_plugin.py").write_text(source)
+        (info.parent / "a_plugin.py").write_text(source, "utf-8")
         monkeypatch.syspath_prepend(info.parent)
         monkeypatch.setenv("PYTHONPATH", str(info.parent))
         importlib.invalidate_caches()
@@ -93,6 +93,34 @@ def test_the_guides_metric_and_target_work(cli, register, server, monkeypatch):
     Path("cases.csv").write_text("question,answer\nGreet me,ELL\nLeave me,bye\n")
     result = cli("run", "custom", "--target", "lab", "--data", "cases.csv", "--metric", "mentions", "--json")
     assert result.json["measurements"][0]["value"] == 0.5
+
+
+def test_the_guides_scored_benchmark_is_one_file_and_one_entry_point(cli, register, server):
+    register(FILES["metax_capitals.py"], {"suites": "capitals = MODULE:Capitals"})
+    server.reply = said("It is Lima.")
+    accuracy, *_ = cli("run", "capitals", "--target", server.url, "--out", "run", "--json").json["measurements"]
+    assert (accuracy["name"], accuracy["value"]) == ("capitals.accuracy", pytest.approx(1 / 3))
+    assert cli("verify", "run").code == cli("conformance", "capitals").code == 0
+
+
+def test_a_plugin_brings_its_own_comparison_and_wording(cli, register):
+    more = """
+        def rows(baseline, other, models):
+            times = (side.evidence.operations.total_ms for side in (baseline, other))
+            yield mb.Row("imports.own", "ms", None, mb.quantile_contrast(*times))
+
+        def flagged(evidence):
+            return mb.Evaluation(evaluate(evidence).measurements, [mb.Flag.of("slow", n=3)])
+
+        class Pages(mb.Layout):
+            wording = {"slow": ("{n} calls were slow.", "有 {n} 次调用较慢。")}
+    """
+    hooks = {"evaluators": "flagged", "comparisons": "rows", "layouts": "Pages"}
+    entries = IMPORTS | {kind: f"imports = MODULE:{name}" for kind, name in hooks.items()}
+    register(FILES["metax_imports.py"] + textwrap.dedent(more), entries)
+    assert "3 calls were slow." in cli("run", "imports", "--out", "a").out
+    assert "有 3 次调用较慢。" in cli("run", "imports", "--out", "b", "--lang", "zh").out
+    assert [each["name"] for each in cli("compare", "a", "b", "--json").json["differences"]] == ["imports.own"]
 
 
 def test_each_broken_rule_is_named(cli, register):

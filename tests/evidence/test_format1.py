@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from common import ROOT
+from duckdb_extensions import extension
 from viewer_fixtures import Viewer, serving
 
 import metax_bench as mb
@@ -12,7 +13,7 @@ from metax_bench.verify import verify
 
 KEPT = ROOT / "tests/evidence/format1"
 STAMPED = mb.RunFolder(KEPT / "runs/stamped")
-# Each English run, with the flags that do the same work today.
+# The flags that do the same work today.
 FLAGS = {
     "latency": "--model sim-fast --model sim-reasoning --runs 6 --warmup 1 --max-tokens 56",
     "capacity": "--concurrency 1,2,4 --runs 12 --max-tokens 8 --limit ttft_ms.p95=2000",
@@ -21,7 +22,7 @@ FLAGS = {
     "cmmlu": "--limit 6",
     "humaneval": "--limit 3 --samples 2",
     "custom": "",
-    "clis": "--provider api --limit 3 --runs 2",
+    "clis": "--provider api --limit 5 --runs 1",
     "tpch": "--query 1,3,6,12,14 --runs 2",
     "tpcds": "--query 3,7,42,52,55 --runs 2",
 }
@@ -30,7 +31,7 @@ SEALED = [f"{suite}-{language}" for suite in SUITES for language in ("en", "zh")
 
 
 def numbers(summary):
-    return {(m.name, m.model, m.group): m.value for m in summary.measurements}
+    return {(m.name, m.model, m.group): m.value for m in summary.measurements if m.value is not None}
 
 
 @pytest.mark.parametrize("name", SEALED)
@@ -60,9 +61,10 @@ def test_a_kept_run_is_reported_again_with_the_same_numbers(name, cli):
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_a_kept_run_is_compared_with_a_new_one(suite, cli):
-    made = cli("run", suite, "--target", "sim", *FLAGS[suite].split(), "--out", "new")
+    files = ["--extension", extension(suite)] if suite.startswith("tpc") else []
+    made = cli("run", suite, "--target", "sim", *FLAGS[suite].split(), *files, "--out", "new")
     assert made.code == 0, made.err
-    compared = cli("compare", KEPT / "runs" / f"{suite}-en", "new", "--json").json
+    compared = cli("compare", KEPT / "runs" / ("clis-zh" if suite == "clis" else f"{suite}-en"), "new", "--json").json
     assert compared["comparable"], compared
     assert compared["differences"]
 
@@ -72,7 +74,7 @@ def test_every_kept_run_is_viewed_in_both_languages():
         assert {*SEALED, "unfinished"} <= viewer.listed().keys()
         for name in [*SEALED, "unfinished"]:
             for language, heading in (("en", "How far to trust it"), ("zh", "可信程度")):
-                assert heading in viewer.page("run", run=name, lang=language).text
+                assert heading in viewer.page("report", run=name, lang=language).text
 
 
 def test_the_unfinished_run_is_resumed(cli):

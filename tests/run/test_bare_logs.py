@@ -118,7 +118,7 @@ def test_torn_lines_are_left_out_and_named(cli):
         (CLEAN + twelve(5, ttft_ms=float("nan")), "line 5"),
         (CLEAN + twelve(5, timestamp="01/03/2026"), "$.timestamp"),
         (CLEAN + twelve(5)[:20] + twelve(6), "line 5"),
-        (CLEAN + twelve(5, schema=2), "Upgrade"),
+        (CLEAN + twelve(5, schema=99), "Upgrade"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.encode("gbk"), "UTF-8"),
         (json.dumps(json.loads(LINES[0]), indent=2), "one JSON object a line"),

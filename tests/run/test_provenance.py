@@ -12,7 +12,7 @@ from common import ROOT
 from mock_server import MockServer, Response, said
 
 import metax_bench as mb
-from metax_bench.evidence import release as machine
+from metax_bench.evidence import release
 
 
 def plan_of(url, client=None, **settings):
@@ -58,10 +58,10 @@ def test_target_path_and_machine_move_only_the_environment_fingerprint(server, m
 
 
 def test_our_code_and_libraries_move_only_the_implementation_fingerprint(server, monkeypatch, tmp_path):
-    source = tmp_path / "package/evidence/machine.py"
+    source = tmp_path / "package/__init__.py"
     source.parent.mkdir(parents=True)
-    monkeypatch.setattr(machine, "__file__", str(source))
-    monkeypatch.setattr("metax_bench.run.steps.implementation", machine.implementation.__wrapped__)
+    monkeypatch.setattr(mb, "__file__", str(source))
+    monkeypatch.setattr(release, "_source_sha256", release._source_sha256.__wrapped__)
 
     def plan_with(code):
         source.write_bytes(code)
@@ -70,7 +70,7 @@ def test_our_code_and_libraries_move_only_the_implementation_fingerprint(server,
     base = plan_with(b"x = 1\n")
     assert differing(base, plan_with(b"x = 1\r\n")) == set()
     assert differing(base, plan_with(b"x = 2\n")) == {"implementation"}
-    monkeypatch.setattr(machine, "version", lambda _: "0")
+    monkeypatch.setattr(release, "version", lambda _: "0")
     assert differing(base, plan_with(b"x = 1\n")) == {"implementation"}
 
 

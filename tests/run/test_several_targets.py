@@ -97,13 +97,13 @@ def test_each_target_has_its_own_prices(cli, pair):
 def test_a_judge_of_another_target_judges_and_is_not_measured(cli, pair):
     a, b = pair
     b.offer("wise")
-    a.reply, b.reply = said("The capital is Paris."), said("CORRECT")
+    a.reply, b.reply = said("The capital is Paris."), said("Verdict: correct")
     write_lines("quiz.jsonl", [{"question": "Capital of France?", "answer": "Paris"}])
     judged = "--data", "quiz.jsonl", "--metric", "judge", "--judge", "b=wise"
     summary = cli("run", "custom", *judged, *targets(a, b), *KEY_FLAGS, "--out", "run", "--json").json
     assert (len(a.calls), len(b.calls), keys_seen(b)) == (1, 1, {f"Bearer {KEYS['b']}"})
     assert "The capital is Paris." in asked(b.calls[0])
-    scores = [(m["target"], m["value"]) for m in summary["measurements"] if m["reproducibility_class"] == "judge-based"]
+    scores = [(m["target"], m["value"]) for m in summary["measurements"] if m["name"] == "custom.accuracy"]
     assert scores == [("a", 1)]
     assert verify("run").verdict == "verified"
 
@@ -115,7 +115,7 @@ def test_a_stopped_run_resumes_on_each_target(cli, pair):
     assert "url of a has changed" in cli("run", "latency", "--resume", "run", *targets(b, a)).err
     resumed = cli("run", "latency", "--resume", "run", *KEY_FLAGS)
     assert resumed.code == 0, resumed.err
-    assert (len(a.calls), len(b.calls), keys_seen(a)) == (4, 5, {f"Bearer {KEYS['a']}"})
+    assert (len(a.calls), len(b.calls), a.calls[-1].headers["authorization"]) == (4, 5, f"Bearer {KEYS['a']}")
     assert verify("run").verdict == "verified"
 
 

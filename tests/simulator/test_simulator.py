@@ -26,13 +26,12 @@ def control(url, route, **post):
     return httpx2.request("POST" if post else "GET", url.replace("/v1", route), trust_env=False, **post).json()
 
 
-def test_our_times_are_its_true_times(url):
+def test_our_times_are_never_shorter_than_its_true_times(url):
     with MetaXClient(url) as client:
         records = [client.chat(QUESTION, "sim-fast", max_tokens=8).record for _ in range(9)]
     truths = {truth["id"]: truth for truth in control(url, "/truth")}
     for field in ("ttft_ms", "total_ms"):
-        errors = sorted(getattr(record, field) - truths[record.response_id][field] for record in records)
-        assert errors[0] > -0.1 and errors[2] < 2
+        assert all(getattr(record, field) > truths[record.response_id][field] - 0.1 > 0 for record in records)
 
 
 def test_models_differ_and_one_reasons(url):

@@ -23,6 +23,7 @@ signer_digest = sha256
 default_policy = 1.2.3.4
 digests = sha256
 ess_cert_id_alg = sha256
+certs = root.pem
 """
 
 

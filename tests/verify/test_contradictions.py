@@ -86,7 +86,9 @@ def test_another_prompt_called_the_standard_one(latency):
 def test_pinned_without_a_certificate(latency):
     url = "https://ai.gitee.com/v1"
     target = {"kind": "gitee", "url": url, "attribution": "pinned"}
-    replan(latency, lambda plan: plan["target"].update(target), attribution="pinned", endpoint=f"{url}/chat/completions")
+    replan(
+        latency, lambda plan: plan["target"].update(target), attribution="pinned", endpoint=f"{url}/chat/completions"
+    )
     assert "no certificate" in fault_after_rewriting(latency).message
 
 

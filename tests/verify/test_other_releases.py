@@ -30,6 +30,7 @@ def other_release(tmp_path_factory):
     """A function that runs the reworded `metax-bench`."""
     home = tmp_path_factory.mktemp("reworded")
     package = shutil.copytree(ROOT / "metax_bench", home / "metax_bench")
+    shutil.copytree(ROOT / "data", home / "data")
     for name, changes in REWORDED.items():
         for old, new in changes:
             edit(package / name, old, new)

@@ -23,6 +23,7 @@ from metax_bench.evidence.seal import Seal
 from metax_bench.evidence.signing import sign, signing_key
 from metax_bench.report.markdown import to_markdown
 from metax_bench.verify import verification_document, verify
+from metax_bench.verify.parquet import parquet_fault
 
 MANUAL = (ROOT / "docs/evidence.md").read_text("utf-8")
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links and pipes")
@@ -135,16 +136,16 @@ def test_a_forger_who_edits_a_number_and_signs_again_is_caught(folder, cli, name
     assert verify(folder, recompute=False).ok
     result = cli("verify", "run")
     assert result.code == 1
-    assert f"{name}, line {line}: It says" in result.err
+    assert f"{name}{'' if name == 'summary.json' else f', line {line}'}: It says" in result.err
 
 
 def test_a_forger_who_edits_a_call_and_mends_the_chain_is_caught(folder):
-    edit_line(folder.calls_file, 2, ttft_ms=0.001)
+    edit_line(folder.calls_file, 2, total_ms=9999.5)
     rechain(folder)
     sign_again(folder)
     assert first_fault(folder) == ("calls.parquet", 2)
     changed = {change.name: change.recomputed for change in verify(folder).changes}
-    assert changed["mock latency.ttft_ms.min"] == "0.001"
+    assert changed["mock latency.total_ms.max"] == "9999.5"
 
 
 @pytest.mark.parametrize("block_bytes", [1, 2500, 1 << 20])
@@ -154,12 +155,12 @@ def test_the_parquet_must_be_the_log(folder, monkeypatch, block_bytes):
     cases = [(table, None), (table[:3], 4), (table.take([0, 1, 2, 4, 3]), 4), (pa.concat_tables([table, table]), 6)]
     for rows, wrong in cases:
         pq.write_table(rows, folder.parquet_file, row_group_size=2)
-        fault = tables.parquet_fault(folder.calls_file, folder.parquet_file)
+        fault = parquet_fault(folder.calls_file, folder.parquet_file)
         assert (fault and fault.line) == wrong
     pq.write_table(table.drop_columns("ok"), folder.parquet_file)
-    assert "columns" in tables.parquet_fault(folder.calls_file, folder.parquet_file).message
+    assert "columns" in parquet_fault(folder.calls_file, folder.parquet_file).message
     folder.parquet_file.write_bytes(b"PAR1")
-    assert "not a Parquet" in tables.parquet_fault(folder.calls_file, folder.parquet_file).message
+    assert "not a Parquet" in parquet_fault(folder.calls_file, folder.parquet_file).message
 
 
 @pytest.mark.parametrize(
@@ -258,7 +259,7 @@ def test_a_saved_reply_must_be_the_one_that_came(folder, change, line):
 
 
 def test_an_honest_folder_of_another_analysis_version_has_no_fault(folder, monkeypatch, cli):
-    monkeypatch.setattr("metax_bench.verify.audit.ANALYSIS_VERSION", folder.summary.analysis_version + 1)
+    monkeypatch.setattr("metax_bench.verify.recompute.ANALYSIS_VERSION", folder.summary.analysis_version + 1)
     assert verify(folder).ok
     monkeypatch.setattr("metax_bench.analysis.statistics.ALPHA", 0.1)  # the new release has other intervals
     found = verify(folder)
@@ -278,7 +279,8 @@ def test_claiming_another_analysis_version_earns_no_pass(folder, cli, name, old,
     edit(folder.path / name, old, new)
     sign_again(folder)
     result = cli("verify", "run", "--json")
-    assert (result.code, result.json["ok"], result.json["differing_files"]) == (1, False, [name])
+    assert (result.code, result.json["ok"]) == (1, False)
+    assert name in result.json["differing_files"] + [fault["file"] for fault in result.json["faults"]]
 
 
 def test_naming_an_evaluator_that_is_not_installed_earns_no_pass(folder):
@@ -296,7 +298,8 @@ def test_a_file_of_the_authors_own_is_sealed_and_marked(folder):
     folder.extra_dir.mkdir()
     (folder.extra_dir / "café 表.csv").write_text("1")
     assert first_fault(folder) == ("extra/café 表.csv", None)
-    sign_again(folder)
+    rewrite(folder)
+    assert "extra/café 表.csv" in folder.markdown_file.read_text("utf-8").partition("The author's additions")[2]
     (folder.extra_dir / "café 表.csv").rename(folder.extra_dir / "cafe\u0301 表.csv")  # as macOS spells it
     found = verify(folder)
     assert found.ok
@@ -306,7 +309,7 @@ def test_a_file_of_the_authors_own_is_sealed_and_marked(folder):
 def test_verdicts_that_the_evaluator_did_not_give_are_a_fault(folder):
     folder.items_file.write_text('{"correct": true}\n')
     sign_again(folder)
-    assert first_fault(folder) == ("items.jsonl", 1)
+    assert first_fault(folder) == ("items.jsonl", None)
 
 
 def test_what_operating_systems_add_does_no_harm(folder):
@@ -394,7 +397,12 @@ def test_a_figure_cell_that_is_run_again_cannot_change_a_sealed_folder(folder):
 
 def test_code_is_run_only_when_asked(folder, monkeypatch, cli):
     asked = []
-    monkeypatch.setattr(Quiz, "run_again", lambda run: asked.append(run) or ["Item 1 now fails."], raising=False)
+    monkeypatch.setattr(
+        Quiz,
+        "run_again",
+        lambda run: asked.append(run) or [mb.Fault("operations.jsonl", None, "Item 1 now fails.")],
+        raising=False,
+    )
     load = plugins.load
     monkeypatch.setattr(plugins, "load", lambda kind, name: Quiz if name == "quiz" else load(kind, name))
     assert (verify(folder).checks["code"], asked) == ("skipped", [])
@@ -402,8 +410,9 @@ def test_code_is_run_only_when_asked(folder, monkeypatch, cli):
 
 
 def test_a_later_format_asks_for_an_upgrade(folder):
-    folder.seal_file.write_text(json.dumps(json.loads(folder.seal_file.read_bytes()) | {"schema": 2}))
-    assert "Upgrade metax-bench" in verify(folder).faults[0].message
+    folder.seal_file.write_text(json.dumps(json.loads(folder.seal_file.read_bytes()) | {"schema": 99}))
+    with pytest.raises(mb.MetaXError, match="Upgrade metax-bench"):
+        verify(folder)
 
 
 @pytest.mark.skipif(

@@ -9,6 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from asn1crypto import tsp
 from forging import edit_line, lines_of, rewrite
 from hypothesis import given, strategies as st
 from mock_server import Response
@@ -16,6 +17,7 @@ from time_authority import TimeAuthority
 
 import metax_bench as mb
 from metax_bench.evidence.signing import is_signed, key_fingerprint, public_line, sign, signing_key
+from metax_bench.evidence.timestamps import read_roots, read_token, request_token
 from metax_bench.verify import verify
 
 needs_ssh = pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="OpenSSH is not installed")
@@ -96,7 +98,7 @@ def test_a_whole_rewrite_passes_alone_and_fails_against_either_pin(measure, cli,
     assert (result.code, "could have rewritten" in result.out) == (0, False)
 
     monkeypatch.setenv("METAX_SIGNING_KEY", str(tmp_path / "forger"))
-    edit_line(folder.calls_file, 2, ttft_ms=0.001)
+    edit_line(folder.calls_file, 2, total_ms=9999.0)
     rewrite(folder)
     result = cli("verify", "run")
     assert (result.code, "completeness is unproven" in result.out) == (0, True)
@@ -137,6 +139,14 @@ def test_time_stamps_count_only_under_the_readers_root(measure, authority, serve
     assert "only under a root that you trust" in alone.out
     stranger = TimeAuthority(tmp_path / "stranger", server)
     assert "not signed under the root" in cli("verify", "run", "--timestamp-root", stranger.root).err
+
+
+def test_a_token_is_read_whatever_the_order_of_its_certificates(authority):
+    token = request_token(authority.url, b"content")
+    listed = tsp.TimeStampResp.load(token)["time_stamp_token"]["content"]["certificates"]
+    first, second = (certificate.dump() for certificate in listed)
+    for order in (first + second, second + first):
+        assert read_token("", token.replace(first + second, order), b"content", read_roots(authority.root)).trusted
 
 
 def test_a_token_that_is_changed_swapped_or_removed_is_a_fault(measure, authority):

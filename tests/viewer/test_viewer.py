@@ -160,7 +160,7 @@ def test_history_joins_only_runs_of_the_same_thing(viewer, runs):
     def real(at):
         return {
             "plan": lambda plan: plan["target"].update(attribution="declared", kind="url", url=at),
-            "summary": lambda summary: summary.update(attribution="declared"),
+            "summary": lambda summary: summary.update(attribution="declared", attributions={}),
         }
 
     variant(runs, "longer", plan=lambda plan: plan["settings"].update(max_tokens=99))

@@ -15,7 +15,9 @@ from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.log import DailyLog, RunWriter
 from metax_bench.evidence.plan import Endpoint, Plan, Provenance
+from metax_bench.language import Language
 from metax_bench.load.schedule import arrivals, ramp_arrivals
+from metax_bench.report.sentences import Sentences
 from metax_bench.suites.capacity.attempts import Clock, LevelAttempt, save_attempts
 from metax_bench.suites.capacity.evaluate import knee
 from metax_bench.suites.capacity.search import highest_met, ladder, next_load
@@ -64,7 +66,7 @@ def judged(tmp_path):
         save_attempts(folder, [LevelAttempt(model="m", group=group, attempt=1, finished=True, clocks=list(clocks))])
         found = evaluate(Evidence.load(folder))
         values = {m.name.removeprefix("capacity."): m.value for m in found.measurements}
-        return values, {flag.code: flag.message for flag in found.flags}
+        return values, {flag.code: Sentences.of(plan, Language.EN).flag(flag).message for flag in found.flags}
 
     return judge
 

@@ -110,6 +110,7 @@ def test_wrong_usage_harms_no_file(cli):
     file = saved(good())
     Path("run").mkdir()
     Path("run/seal.json").touch()
+    Path("run/seal.json.sig").touch()
     for arguments in (["absent.json"], [file, "--report", file], [file, "--report", "run/validation.json"]):
         assert cli("validate", *arguments).code == 2
     assert json.loads(Path(file).read_bytes()) == good() and not Path("run/validation.json").exists()

@@ -13,6 +13,7 @@ from mock_server import DONE, Response, delta, event, said, usage
 
 import metax_bench as mb
 from metax_bench.analysis.checks import thin_load
+from metax_bench.report.sentences import Sentences
 
 BUSY_MACHINE = {"client_lag", "thin_load"}
 
@@ -130,9 +131,9 @@ def test_a_stalled_client_is_flagged(server):
 
 def test_a_concurrency_that_the_client_cannot_hold_is_flagged():
     calls = pd.DataFrame({"queue_ms": [40.0, 50.0, 60.0], "total_ms": 30.0})
-    (flag,) = mb.doubts(calls, mb.Language.EN, [thin_load])
-    assert "50 ms to follow one call of 30 ms" in flag.message
-    assert not mb.doubts(calls.assign(total_ms=1500.0), mb.Language.EN, [thin_load])
+    (flag,) = mb.doubts(calls, [thin_load])
+    assert "50 ms to follow one call of 30 ms" in Sentences(mb.Language.EN).flag(flag).message
+    assert not mb.doubts(calls.assign(total_ms=1500.0), [thin_load])
 
 
 def test_failed_calls_are_in_the_success_rate_and_in_no_time(server):

@@ -13,7 +13,8 @@ from hypothesis import given, strategies as st
 from metax_bench.analysis.scores import without_reasoning
 from metax_bench.suites.quality.answers import read_letter, read_number, whole_number
 from metax_bench.suites.quality.code import program
-from metax_bench.suites.quality.grading import authors_number, pass_at_k
+from metax_bench.suites.quality.gsm8k import authors_number
+from metax_bench.suites.quality.humaneval import pass_at_k
 
 NUMBERS = {
     "$29.00": 29,

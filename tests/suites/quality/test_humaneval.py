@@ -123,7 +123,7 @@ def test_outcomes_are_saved_and_scoring_again_runs_no_code(cli, server, monkeypa
     ]
     score = measurement(summary, "humaneval.pass@1")
     assert (score["value"], score["n"], score["official"]) == (pytest.approx(1 / 6), 6, True)
-    assert mb.HumanEval.run_again(mb.RunFolder("run")) == []
+    assert list(mb.HumanEval.run_again(mb.RunFolder("run"))) == []
     with monkeypatch.context() as patch:
         patch.setattr(Sandbox, "run", lambda *_: pytest.fail("code was run"))
         assert cli("report", "run", "--json").json["measurements"] == summary["measurements"]
@@ -131,7 +131,7 @@ def test_outcomes_are_saved_and_scoring_again_runs_no_code(cli, server, monkeypa
     operations = Path("run/operations.jsonl")
     operations.write_bytes(operations.read_bytes().replace(b"raised AssertionError", b"passed"))
     (difference,) = mb.HumanEval.run_again(mb.RunFolder("run"))
-    assert "T/1" in difference
+    assert "T/1" in difference.message
 
 
 def test_pass_at_k_is_over_problems(cli, server):

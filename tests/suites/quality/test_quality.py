@@ -265,7 +265,7 @@ def test_the_notebook_measures_and_gives_the_standard_result(project, cli):
 
 def test_the_notebook_refuses_a_setting_that_its_suite_lacks():
     assert mb.scored_suite("humaneval", shots=0, data="", samples=5).temperature == 0.8
-    with pytest.raises(mb.SettingsError, match="no setting called shots"):
+    with pytest.raises(mb.SettingsError, match="no setting 'shots'"):
         mb.scored_suite("humaneval", shots=5)
     with pytest.raises(mb.SettingsError, match="not a scored suite"):
         mb.scored_suite("latency")

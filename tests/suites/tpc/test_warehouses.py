@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import importlib.resources
 import json
 import shutil
 import sqlite3
@@ -13,6 +12,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from duckdb_extensions import extension
 from hypothesis import given, strategies as st
 
 import metax_bench as mb
@@ -23,14 +23,6 @@ duckdb = pytest.importorskip("duckdb", reason="needs the tpc extra")
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 SYSTEM = f"duckdb-{duckdb.__version__}"
 ONCE = "--runs", 1, "--warmup", 0
-
-
-def extension(name):
-    package = pytest.importorskip(f"duckdb_extension_{name}", reason="needs the dev extra")
-    file = Path(importlib.resources.files(package) / f"extensions/v{duckdb.__version__}/{name}.duckdb_extension")
-    if not file.is_file():
-        pytest.skip(f"no {name} extension for {SYSTEM}")
-    return file
 
 
 def lines(path):
