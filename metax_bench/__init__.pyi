@@ -51,18 +51,12 @@ from .report.layout import Layout as Layout
 from .report.markdown import to_markdown as to_markdown
 from .report.plots import plot_distribution as plot_distribution, plot_timeline as plot_timeline
 from .report.summary import summarise as summarise, summary_table as summary_table
+from .run.measuring import measure as measure
 from .run.options import RunOptions as RunOptions
-from .run.steps import (
-    Run as Run,
-    analyse as analyse,
-    benchmark as benchmark,
-    conclude as conclude,
-    make_plan as make_plan,
-    measure as measure,
-    reopen as reopen,
-    start as start,
-    write_report as write_report,
-)
+from .run.planning import make_plan as make_plan, start as start
+from .run.reopen import reopen as reopen
+from .run.reporting import Run as Run, analyse as analyse, conclude as conclude, write_report as write_report
+from .run.steps import benchmark as benchmark
 from .suites.base import Suite as Suite, Work as Work
 from .verify.accounting import plan_faults as plan_faults, reply_faults as reply_faults
 from .verify.numbers import summary_changes as summary_changes

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from metax_bench.run.steps import Run
+    from metax_bench.run.reporting import Run
 
 
 @pytest.fixture(scope="session")
@@ -24,14 +24,14 @@ def _benchmark(name: str = "", /, **given: Any) -> "Run":
     from metax_bench.analysis.thresholds import assert_thresholds
     from metax_bench.config.options import refuse_unknown
     from metax_bench.errors import SettingsError
-    from metax_bench.run import steps as run
     from metax_bench.run.options import RunOptions
+    from metax_bench.run.steps import benchmark
     from metax_bench.suites import DEFAULT_SUITE
 
     try:
         kind = plugins.load("suites", name or DEFAULT_SUITE)
         refuse_unknown(kind.name, given, kind, RunOptions)
-        finished = run.benchmark(kind.pick(given), RunOptions.pick(given))
+        finished = benchmark(kind.pick(given), RunOptions.pick(given))
     except SettingsError as error:
         raise SettingsError(str(error)) from None  # the frames below hold the key, which --showlocals would print
     assert_thresholds(finished)

@@ -1,7 +1,6 @@
 """What a run on Gitee.AI establishes: the host, failover, the catalogue's vendors, and who was paid how much."""
 
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
 import pandas as pd
 
@@ -9,7 +8,7 @@ from metax_bench.analysis.cost import call_costs
 from metax_bench.analysis.metrics import measured
 from metax_bench.attribution.segments import CALLS_FILE, PROBES_FILE, Claim, TargetEvidence, unread
 from metax_bench.evidence.flags import Finding, Flag
-from metax_bench.evidence.record import GITEE_HOST
+from metax_bench.evidence.platform import is_platform
 
 CHARGE_TOLERANCE = 0.05
 METAX_NAMES = ("metax", "沐曦")
@@ -27,8 +26,7 @@ def gitee_findings(target: TargetEvidence) -> Iterator[Finding]:
 
 def _host(calls: pd.DataFrame) -> Finding:
     claim, answered = Claim("host", CALLS_FILE), calls[calls.ok]
-    origins = {(url.scheme, url.hostname) for url in map(urlsplit, calls.endpoint.fillna("").unique())}
-    if origins - {("https", GITEE_HOST)}:
+    if not all(map(is_platform, calls.endpoint.fillna("").unique())):
         return claim.contradicted(Flag("other_host"))
     if answered.empty or answered.tls_cert_sha256.isna().any():
         return claim.open(Flag("no_certificate"))

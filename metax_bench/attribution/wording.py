@@ -1,7 +1,7 @@
 """The claims of who answered, and the reasons for each verdict, in English and Chinese."""
 
 from metax_bench.attribution import observations
-from metax_bench.evidence.record import GITEE_HOST
+from metax_bench.evidence.platform import GITEE_HOST
 from metax_bench.language import Wording
 
 _PROBLEMS = {

@@ -72,6 +72,8 @@ def spare_collections() -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job that is stopped still gets its partial report
+    for name in ("SIGTERM", "SIGHUP"):  # a job that is stopped, or loses its terminal, still gets its partial report
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     spare_collections()
     sys.exit(dispatch(sys.argv[1:]))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 if TYPE_CHECKING:
-    from metax_bench.run.steps import Run
+    from metax_bench.run.reporting import Run
 
 
 def print_json(value: object) -> None:

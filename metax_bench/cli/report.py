@@ -31,7 +31,7 @@ def report(
     from metax_bench.cli.output import show_run
     from metax_bench.evidence.folder import RunFolder
     from metax_bench.run.reopen import is_run, reopen
-    from metax_bench.run.steps import analyse
+    from metax_bench.run.reporting import analyse
 
     if (seal_partial or timestamp) and not all(map(is_run, evidence)):
         raise SettingsError("A bare log has no plan, and is never sealed. Leave out --seal-partial and --timestamp.")

@@ -43,14 +43,15 @@ def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **d
     def command(**given: Any) -> int:
         from metax_bench.cli.output import ask, print_json, show_run
         from metax_bench.load.budget import most_cost, quote
-        from metax_bench.run import steps as run
+        from metax_bench.run.planning import planned
+        from metax_bench.run.steps import benchmark
         from metax_bench.text import one_line
 
         given = {**defaults, **(_as_before(kind, given["resume"]) if "resume" in given else {}), **given}
         suite, options, printing = kind.pick(given), RunOptions.pick(given), Printing.pick(given)
         if not printing.dry_run:
-            return show_run(run.benchmark(suite, options, ask=ask), printing.json)
-        with run.planned(suite, options) as (plan, _):
+            return show_run(benchmark(suite, options, ask=ask), printing.json)
+        with planned(suite, options) as (plan, _):
             if printing.json:
                 print_json({"calls": plan.max_calls, "most_cost": most_cost(plan), "plan": plan})
             else:

@@ -18,7 +18,8 @@ from metax_bench.config.files import read_yaml
 from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Endpoint, Hardware
-from metax_bench.evidence.record import GITEE_HOST, Attribution
+from metax_bench.evidence.platform import GITEE_HOST, PLATFORM_HOSTS
+from metax_bench.evidence.record import Attribution
 
 RESERVED_HEADERS = frozenset({"x-failover-enabled", "authorization", "host", "content-length", "transfer-encoding"})
 
@@ -80,7 +81,7 @@ class Target:
         }
         if self.key or self.url.userinfo:
             headers["Authorization"] = f"Bearer {self.key}" if self.key else f"Basic {_basic(self.url)}"
-        if self.url.host == GITEE_HOST:
+        if self.url.host in PLATFORM_HOSTS:
             headers["X-Failover-Enabled"] = "false"
         return headers
 
@@ -154,7 +155,7 @@ def parse_url(text: str, what: str, schemes: tuple[str, ...] = ("http", "https")
 def gitee() -> Iterator[Target]:
     """Gitee.AI, pinned to its own host, with failover off."""
     url = parse_url(variable("GITEE_AI_BASE_URL", f"https://{GITEE_HOST}/v1"), "GITEE_AI_BASE_URL")
-    if url.scheme != "https" or url.host != GITEE_HOST or url.userinfo:
+    if url.scheme != "https" or url.host not in PLATFORM_HOSTS or url.userinfo:
         raise SettingsError(
             f"GITEE_AI_BASE_URL is {public_url(url)}, but the gitee target goes only to https://{GITEE_HOST}. "
             "For another server, pass its URL as the target."

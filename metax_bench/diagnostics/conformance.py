@@ -23,8 +23,10 @@ from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.summary import COST_MEASUREMENTS, Measurement
 from metax_bench.report.layout import Layout
-from metax_bench.run import steps as run
+from metax_bench.run.measuring import measure, resume
 from metax_bench.run.options import RunOptions
+from metax_bench.run.planning import planned, start
+from metax_bench.run.reporting import analyse
 from metax_bench.suites.base import Suite
 
 MOST_PROBLEMS = 3
@@ -109,13 +111,13 @@ class _SampleRun:
         self.suite, self.options, self.scratch = suite, options, scratch
 
     def runs(self) -> Iterator[str]:
-        with run.planned(self.suite, self.options) as (plan, client):
+        with planned(self.suite, self.options) as (plan, client):
             if plan.billed_operations:
                 raise SettingsError("These flags plan operations that are billed. Give flags that cost nothing.")
             self.announced = self.suite.resolve(plan.models, client).measurements
-            self.folder = run.start(plan, self.scratch / "run")
-            run.measure(self.folder, self.suite, client)
-        summary = run.analyse(self.folder).summary
+            self.folder = start(plan, self.scratch / "run")
+            measure(self.folder, self.suite, client)
+        summary = analyse(self.folder).summary
         self.measurements = evaluate(Evidence.load(self.folder)).measurements
         if summary.status != "completed":
             yield f"Its status is {summary.status}."
@@ -152,14 +154,14 @@ class _SampleRun:
 
     def resuming(self) -> Iterator[str]:
         copy = self.folder.copy_evidence(self.scratch / "resumed")
-        with run.planned(self.suite, self.options) as (plan, client):
-            run.measure(run.resume(copy, plan), self.suite, client)
+        with planned(self.suite, self.options) as (plan, client):
+            measure(resume(copy, plan), self.suite, client)
         for file in (copy.calls_file, copy.operations_file):
             if file.exists() and file.read_bytes() != (self.folder.path / file.name).read_bytes():
                 yield f"Resuming a finished run added to {file.name}. Skip what job.next_attempt does not owe."
 
     def partial(self) -> Iterator[str]:
-        summary = run.analyse(RunFolder.create(self.folder.plan, self.scratch / "empty")).summary
+        summary = analyse(RunFolder.create(self.folder.plan, self.scratch / "empty")).summary
         for measurement in summary.measurements:
             if measurement.value and measurement.n:
                 yield f"{measurement.name} is {measurement.value} although nothing was measured."

@@ -8,7 +8,6 @@ import msgspec
 from metax_bench.evidence.encoding import SCHEMA
 
 Attribution = Literal["pinned", "declared", "simulated", "unknown"]
-GITEE_HOST = "ai.gitee.com"  # the only host whose calls can be pinned
 AT = " @ "
 
 

@@ -76,6 +76,7 @@ class Counts(msgspec.Struct, kw_only=True):
     made: int
     failed: int
     missing: int
+    lost: int = 0  # among the failed: sent by a process that died before it could log them
 
 
 class Release(msgspec.Struct):

@@ -6,16 +6,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from metax_bench.analysis.wording import WORDING as OF_CHECKS
 from metax_bench.attribution.wording import WORDING as OF_ATTRIBUTION
 from metax_bench.evidence.failures import servers_words
 from metax_bench.evidence.flags import Finding, Flag
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
 from metax_bench.language import Language, Wording
+from metax_bench.load.wording import WORDING as OF_LOAD
 from metax_bench.report.layout import layout_class, metric_name
 from metax_bench.report.wording import WORDING
 from metax_bench.text import number
 
+SHARED_WORDINGS = WORDING, OF_LOAD, OF_CHECKS, OF_ATTRIBUTION
 _UNWORDABLE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -23,7 +26,7 @@ class Sentences(string.Formatter):
     """Beside Python's own formats there are `number`, `share` and `money`, and for lists `sentences` and `clauses`."""
 
     def __init__(self, say: Language, own: Wording | None = None) -> None:
-        self.say, self._wordings = say, (own or {}, WORDING, OF_ATTRIBUTION)
+        self.say, self._wordings = say, (own or {}, *SHARED_WORDINGS)
 
     @classmethod
     def of(cls, plan: Plan, say: Language) -> "Sentences":

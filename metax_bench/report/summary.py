@@ -1,7 +1,6 @@
 """From an evaluator's numbers to a run's summary: the part that every suite shares."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -10,60 +9,19 @@ import pandas as pd
 from metax_bench import plugins
 from metax_bench.analysis.cost import costs
 from metax_bench.analysis.evaluation import Evaluation, Evidence, evaluate
+from metax_bench.analysis.status import counts_of, run_flags, status_of
 from metax_bench.analysis.thresholds import gates
 from metax_bench.attribution.findings import attribution, attributions, findings
 from metax_bench.attribution.gpu import gpu_measurements
 from metax_bench.attribution.self_hosted import probe_flags
 from metax_bench.evidence.encoding import pretty_json
-from metax_bench.evidence.flags import Flag
-from metax_bench.evidence.folder import RunFolder, Sources
+from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
-from metax_bench.evidence.record import Attribution
 from metax_bench.evidence.release import release
-from metax_bench.evidence.summary import Counts, Measurement, Status, Summary
+from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language
 from metax_bench.report.layout import layout_class
 from metax_bench.report.sentences import worded
-
-_TALLIED = ["model", "phase", "group", "item", "settled", "ok", "error_kind"]
-
-
-def _counts(evidence: Evidence) -> Counts:
-    lines = evidence.calls[_TALLIED]
-    if len(evidence.operations):
-        lines = pd.concat([lines, evidence.operations[_TALLIED]])
-    fixed = [block for block in evidence.plan.work if block.fixed]
-    settled = lines[lines.settled].fillna({"group": ""}).groupby(["model", "phase", "group"]).item.nunique()
-    return Counts(
-        planned=sum(block.count for block in fixed),
-        made=len(lines),
-        failed=int((~lines.ok).sum()),
-        missing=sum(max(0, b.count - int(settled.get((b.model, b.phase, b.group or ""), 0))) for b in fixed),
-    )
-
-
-def _log_flags(evidence: Evidence, sources: Sources) -> Iterator[Flag]:
-    yield Flag("bare_log")
-    if foreign := int(evidence.calls["schema"].isna().sum()):
-        yield Flag.of("twelve_fields", count=foreign)
-    if sources.runs > 1:
-        yield Flag.of("mixed_runs", runs=sources.runs)
-    if sources.torn:
-        yield Flag.of("torn_lines", count=len(sources.torn), first=sources.torn[0])
-
-
-def _run_flags(evidence: Evidence, counts: Counts, grades: dict[str, Attribution]) -> Iterator[Flag]:
-    if simulated := [model for model, grade in grades.items() if grade == "simulated"]:
-        yield (
-            Flag("simulated") if len(simulated) == len(grades) else Flag.of("simulated", case="some", models=simulated)
-        )
-    if not evidence.plan.work and (sources := evidence.folder.observation("sources", Sources)):
-        yield from _log_flags(evidence, sources)
-    if (reasons := evidence.folder.stop_reasons()) or counts.missing:
-        case = "missing" if counts.missing else "stopped"
-        yield Flag.of("partial", case=case, missing=counts.missing, planned=counts.planned, reasons=reasons)
-    if cancelled := int((evidence.calls.error_kind == "cancelled").sum()):
-        yield Flag.of("cancelled", count=cancelled)
 
 
 def _with_target(measurement: Measurement, plan: Plan) -> Measurement:
@@ -74,11 +32,8 @@ def _with_target(measurement: Measurement, plan: Plan) -> Measurement:
 
 def summarise(evidence: Evidence, evaluation: Evaluation) -> Summary:
     """Add the run's status, cost, gates and attribution to what its evaluator found, and word its flags."""
-    plan, counts, grades = evidence.plan, _counts(evidence), attributions(evidence)
-    flags = list(_run_flags(evidence, counts, grades))
-    status: Status = "partial" if any(flag.code == "partial" for flag in flags) else "completed"
-    if counts.failed == counts.made and (status == "completed" or (evidence.calls.error_kind != "cancelled").any()):
-        status = "failed"
+    plan, counts, grades = evidence.plan, counts_of(evidence), attributions(evidence)
+    flags = list(run_flags(evidence, counts, grades))
     place = {model: index for index, model in enumerate(plan.models)}
     found = evaluation.measurements + costs(evidence.calls, plan.prices) + gpu_measurements(evidence)
     measurements = [_with_target(m, plan) for m in sorted(found, key=lambda m: place.get(m.model or "", len(place)))]
@@ -86,7 +41,7 @@ def summarise(evidence: Evidence, evaluation: Evaluation) -> Summary:
         release=release(layout_class(plan).__module__, *plugins.modules("evaluators", plan.provenance.evaluator)),
         run_id=plan.run_id,
         language=evidence.say,
-        status=status,
+        status=status_of(evidence, counts, flags),
         attribution=attribution(evidence),
         attributions=grades,
         counts=counts,

@@ -1,22 +1,8 @@
-"""The flags that any run may have, and the reasons for which it may stop, in English and Chinese."""
+"""The flags of a run's source and log, in English and Chinese."""
 
-from metax_bench.evidence.failures import IN_CHINESE
 from metax_bench.language import Wording
 
-_STOPS: Wording = {
-    "text": ("{text}", "{text}"),
-    "error": ("{text}", "{text}"),
-    **{f"error.{kind}": ("{text}", f"{chinese}{{text:words {kind}}}") for kind, chinese in IN_CHINESE.items()},
-    "model_refused": ("{model}: {error}", "{model}：{error}"),
-    "interrupted": ("It was interrupted.", "运行被中断。"),
-    "killed": ("The process ended before the run did.", "进程在运行结束之前退出。"),
-    "budget": ("The next call could have passed the budget of {limit:g}.", "下一次调用可能超出预算 {limit:g}。"),
-    "pause": ("The server asked for a pause of {seconds:.0f} s.", "服务器要求暂停 {seconds:.0f} 秒。"),
-    "disk_full": ("The evidence could not be written. Free some space on the disk.", "无法写入证据，请腾出磁盘空间。"),
-}
-
 WORDING: Wording = {
-    **_STOPS,
     "name.success_rate": ("Success rate", "成功率"),
     "name.tokens_per_joule": ("Output tokens per joule", "每焦耳输出 token"),
     "name.per_call": ("List price of a call ({unit})", "每次调用的标价（{unit}）"),
@@ -28,20 +14,6 @@ WORDING: Wording = {
     "simulated.some": (
         "The numbers of {models} are simulated, and say nothing about any real model or GPU.",
         "{models} 的数字来自模拟器，与任何真实的模型或 GPU 无关。",
-    ),
-    "partial": (
-        "The run was cut short. {reasons:sentences} --resume makes the rest.",
-        "运行提前结束。{reasons:sentences}可用 --resume 补齐。",
-    ),
-    "partial.missing": (
-        "The run was cut short, with {missing:,} of {planned:,} planned items missing. {reasons:sentences} "
-        "--resume makes the rest.",
-        "运行提前结束，计划的 {planned:,} 项中缺少 {missing:,} 项。{reasons:sentences}可用 --resume 补齐。",
-    ),
-    "cancelled": (
-        "Calls were cancelled in flight: {count:,}. They are in no statistic, and slow calls are the likeliest to be "
-        "cut. For a figure to publish, run again without interruption.",
-        "{count:,} 次调用在进行中被取消，未计入任何统计，而慢的调用最容易被打断。如需发布，请不中断地重测。",
     ),
     "bare_log": (
         "These calls come from a log, without a plan, so some may be missing and the report is not sealed. "
@@ -61,71 +33,5 @@ WORDING: Wording = {
     "torn_lines": (
         "Lines that a dying writer cut short were left out: {count:,}. The first is {first}.",
         "{count:,} 行因写入进程中断而不完整，已略去。第一处为 {first}。",
-    ),
-    "failures": (
-        "{model}: {count} of {n} calls failed ({share:share}). Times and speeds cover only the others, so they "
-        "flatter it; remove the cause and run again. The commonest error: {error}",
-        "{model}：{n} 次调用中有 {count} 次失败（{share:share}）。时间和速度只统计成功的调用，因此偏于乐观；"
-        "请排除原因后重测。最常见的错误：{error}",
-    ),
-    "few_samples.p95": (
-        "There are too few samples for a P95: n = {n}, where a 95% interval needs {needed}. "
-        "Read the values marked † as rough, or use --runs {needed} or more.",
-        "样本太少，不足以估计 P95：n = {n}，而 95% 置信区间需要 {needed} 次。标有 † 的数值仅供参考；请使用 --runs {needed} 或更多。",
-    ),
-    "few_samples.median": (
-        "There are too few samples for a P95: n = {n}, where a 95% interval needs {needed}, and a median's needs "
-        "{for_median}. Read the values marked † as rough, or use --runs {needed} or more.",
-        "样本太少，不足以估计 P95：n = {n}，而 95% 置信区间需要 {needed} 次，中位数需要 {for_median} 次。"
-        "标有 † 的数值仅供参考；请使用 --runs {needed} 或更多。",
-    ),
-    "warm_cache": (
-        "Prompts had no nonce, so repeats measure the server's cache. Use --cache cold to avoid it.",
-        "提示词未加随机数，重复的提示词测到的是服务器的缓存。要测新提示词，请使用 --cache cold。",
-    ),
-    "cache_hits": (
-        "{model}: in {count} of {n} calls the server read {share:share} of the prompt from its cache, so a new "
-        "prompt would wait longer for its first token. Use --cache cold and a longer prompt.",
-        "{model}：{n} 次调用中有 {count} 次，服务器从缓存读取了提示词的 {share:share}，"
-        "新提示词的首 token 时延会更长。请使用 --cache cold 和更长的提示词。",
-    ),
-    "unequal_lengths.model": (
-        "{model} gave replies of unequal length, typically {short:,.0f} to {long:,.0f} tokens, so total times do not "
-        "compare. Compare time per token, or use --max-tokens {cap:.0f}.",
-        "{model} 的回复长度不一，通常为 {short:,.0f} 至 {long:,.0f} 个 token，总耗时不可比。"
-        "请比较每 token 耗时，或使用 --max-tokens {cap:.0f}。",
-    ),
-    "unequal_lengths.models": (
-        "The models gave replies of unequal length, typically {short:,.0f} to {long:,.0f} tokens, so total times do "
-        "not compare. Compare time per token, or use --max-tokens {cap:.0f}.",
-        "各模型的回复长度不一，通常为 {short:,.0f} 至 {long:,.0f} 个 token，总耗时不可比。"
-        "请比较每 token 耗时，或使用 --max-tokens {cap:.0f}。",
-    ),
-    "buffered": (
-        "{model}: {count} of {n} replies arrived in clumps, as behind a buffering proxy. Their first token was held "
-        "back, and no decode speed is claimed for them. Turn off buffering on the way.",
-        "{model}：{n} 次回复中有 {count} 次成批到达，像是经过了带缓冲的代理。其首 token 被推迟，也不计算解码速度。请关闭链路上的缓冲。",
-    ),
-    "missing_usage": (
-        "{model}: the server reported no token counts for {count} of {n} calls, so they have no length or speed. "
-        "Use a server that honours stream_options.include_usage.",
-        "{model}：{n} 次调用中有 {count} 次服务器未报告 token 数，因此没有长度和速度。请使用支持 stream_options.include_usage 的服务器。",
-    ),
-    "client_lag": (
-        "The client fell behind, by {usual_ms:number} ms in a typical call and {worst_ms:number} ms at worst, and "
-        "times may be too long by up to that much. Use a quiet machine, or fewer calls at once.",
-        "客户端出现滞后，典型调用为 {usual_ms:number} ms，最严重为 {worst_ms:number} ms，测得的时间最多可能偏长这么多。"
-        "请使用空闲的机器，或降低并发。",
-    ),
-    "thin_load": (
-        "The client took {idle_ms:number} ms to follow one call of {busy_ms:number} ms with the next, so the server "
-        "met fewer calls at once than were asked for. Spread the load with --workers, in a suite that has it.",
-        "每次调用耗时 {busy_ms:number} ms，而客户端要 {idle_ms:number} ms 才能发出下一次，服务器承受的并发低于设定值。"
-        "请在支持 --workers 的套件中用它分担负载。",
-    ),
-    "other_model": (
-        "{model}: {count} of {n} replies named another model: {names}. Ask the provider whether that is an alias, or "
-        "publish the figures under that name.",
-        "{model}：{n} 次回复中有 {count} 次报告了另一个模型名：{names}。请向服务商确认它是否只是别名，或以该名称发布结果。",
     ),
 }

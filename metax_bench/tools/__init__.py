@@ -144,12 +144,12 @@ class Benchmark(Tool):
 
     def run(self, context: Context) -> Result:
         from metax_bench.report.files import opening
-        from metax_bench.run import steps as run
+        from metax_bench.run.steps import benchmark
 
         say = context.say
         options = RunOptions.pick({"target": context.target, "models": [self.model], "language": say.value})
         suite = plugins.load("suites", DEFAULT_SUITE)(runs=self.runs)
-        done = run.benchmark(suite, options, progress=context.progress, cancel=context.cancel)
+        done = benchmark(suite, options, progress=context.progress, cancel=context.cancel)
         context.calls += read_lines(done.folder.calls_file, Record)
         summary, model, folder = done.summary, done.folder.plan.models[0], context.shown(done.folder.path)
         data = Measured(

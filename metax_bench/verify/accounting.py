@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -12,7 +11,8 @@ from metax_bench.evidence.failures import RETRYABLE, UNFINISHED
 from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import RunFolder, whole_lines
 from metax_bench.evidence.plan import Block, Plan
-from metax_bench.evidence.record import GITEE_HOST, Operation, Record, SavedReply, weakest
+from metax_bench.evidence.platform import GITEE_HOST, is_platform, lies_under
+from metax_bench.evidence.record import Operation, Record, SavedReply, weakest
 
 T = TypeVar("T")
 Entry = Record | Operation
@@ -107,7 +107,7 @@ def _stray(call: Record, plan: Plan, benchmark: str) -> Problem | None:
             f"其归属为 {call.attribution!r}，而计划中是 {target.attribution!r}。",
         )
     # A resumed simulator has another port.
-    if target.attribution != "simulated" and not call.endpoint.startswith(f"{target.url}/"):
+    if target.attribution != "simulated" and not lies_under(call.endpoint, target.url):
         return (
             f"It went to {call.endpoint}, and the plan names {target.url}.",
             f"它发往 {call.endpoint}，而计划中是 {target.url}。",
@@ -165,16 +165,9 @@ def _contradiction(call: Record) -> Problem | None:
     return None
 
 
-def _may_be_pinned(url: str | None) -> bool:
-    try:
-        return (parts := urlsplit(url or "")).scheme == "https" and parts.hostname == GITEE_HOST
-    except ValueError:
-        return False
-
-
 def _target_faults(folder: RunFolder) -> list[Fault]:
     plan, name = folder.plan, folder.plan_file.name
-    if any(target.attribution == "pinned" and not _may_be_pinned(target.url) for target in plan.endpoints.values()):
+    if any(target.attribution == "pinned" and not is_platform(target.url) for target in plan.endpoints.values()):
         return [
             Fault(
                 name,

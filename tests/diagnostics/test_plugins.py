@@ -82,7 +82,7 @@ def test_the_guides_wrapper_of_an_outside_program_conforms(cli, register):
     register(FILES["metax_imports.py"], IMPORTS)
     assert failures(cli("conformance", "imports", "--json")) == {}
     result = cli("run", "imports", "--modules", "json", "--modules", "absent", "--out", "run", "--json")
-    assert result.json["counts"] == {"planned": 2, "made": 2, "failed": 1, "missing": 0}
+    assert result.json["counts"] == {"planned": 2, "made": 2, "failed": 1, "missing": 0, "lost": 0}
 
 
 def test_the_guides_metric_and_target_work(cli, register, server, monkeypatch):

@@ -88,7 +88,7 @@ def test_kill_9_and_a_torn_line(server, cli, logged):
 
     result = cli("report", "run", "--json")
     assert (result.code, result.json["status"], result.json["seal_sha256"]) == (1, "partial", None)
-    assert result.json["counts"] == {"planned": 10, "made": 6, "failed": 0, "missing": 4}
+    assert result.json["counts"] == {"planned": 10, "made": 6, "failed": 0, "missing": 4, "lost": 0}
     assert "Partial: the run was cut short." in Path("run/report.md").read_text("utf-8")
     assert_resumes_to_ten(cli, server, still_owed=4)
     assert mb.read_log(daily).equals(mb.read_log(own))

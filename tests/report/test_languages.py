@@ -12,10 +12,8 @@ from mock_server import Response, said
 
 import metax_bench as mb
 from metax_bench import plugins
-from metax_bench.attribution.wording import WORDING as OF_ATTRIBUTION
 from metax_bench.compare.wording import WORDING as OF_COMPARISONS
-from metax_bench.report.sentences import worded
-from metax_bench.report.wording import WORDING
+from metax_bench.report.sentences import SHARED_WORDINGS, worded
 
 KEPT = ROOT / "tests/evidence/format1/runs"
 
@@ -27,7 +25,7 @@ def english(text):
 
 def test_every_flag_has_both_languages_with_the_same_parameters():
     of_suites = (plugins.load("layouts", name).wording for name in plugins.installed("layouts"))
-    for wording in (WORDING, OF_ATTRIBUTION, OF_COMPARISONS, *of_suites):
+    for wording in (*SHARED_WORDINGS, OF_COMPARISONS, *of_suites):
         for code, pair in wording.items():
             in_english, in_chinese = ({name for _, name, *_ in string.Formatter().parse(text) if name} for text in pair)
             assert in_chinese <= in_english, code

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from metax_bench.config.options import Options, option
 from metax_bench.errors import SettingsError
-from metax_bench.evidence.record import GITEE_HOST
+from metax_bench.evidence.platform import PLATFORM_HOSTS
 from metax_bench.evidence.summary import GPU_MEASUREMENTS
 
 if TYPE_CHECKING:
@@ -52,7 +52,9 @@ class ProbeOptions(Options):
         from metax_bench.client.targets import parse_url
 
         targets = {name: client.target for name, client in clients.clients.items()} if clients else {}
-        own = {name: t for name, t in targets.items() if t.url.host != GITEE_HOST and t.attribution != "simulated"}
+        own = {
+            name: t for name, t in targets.items() if t.url.host not in PLATFORM_HOSTS and t.attribution != "simulated"
+        }
         exporters = by_target("--mx-exporter", self.mx_exporter, [t.name for t in targets.values()], shared=False)
         watches = {
             name: Watch(exporters.get(t.name), False, self.vllm_metrics and name in own) for name, t in targets.items()

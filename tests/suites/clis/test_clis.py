@@ -16,7 +16,7 @@ from race import BUG, CLIS, KNOWN, KNOWN_USAGE, Fakes, lines, providers, script
 
 import metax_bench as mb
 from metax_bench.report.summary import summarise
-from metax_bench.run.steps import planned
+from metax_bench.run.planning import planned
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
 from metax_bench.suites.clis.trial import MEASUREMENTS, PACKAGES

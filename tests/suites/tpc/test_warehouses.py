@@ -193,7 +193,13 @@ def test_an_interrupt_ends_a_long_statement_and_leaves_no_half_made_file(tmp_pat
 
 def test_tpcds_runs_all_its_queries_and_says_that_none_was_checked(cli):
     result = cli("run", "tpcds", "--extension", extension("tpcds"), *ONCE, "--lang", "zh", "--json")
-    assert result.code == 0 and result.json["counts"] == {"planned": 99, "made": 99, "failed": 0, "missing": 0}
+    assert result.code == 0 and result.json["counts"] == {
+        "planned": 99,
+        "made": 99,
+        "failed": 0,
+        "missing": 0,
+        "lost": 0,
+    }
     assert (result.json["measurements"][0]["name"], result.json["measurements"][0]["value"]) == ("tpcds.correct", None)
     assert {"unchecked", "empty_results", "not_audited"} <= {flag["code"] for flag in result.json["flags"]}
 

@@ -1,0 +1,58 @@
+"""How much of a run was done, and the flags that follow from that."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from metax_bench.analysis.evaluation import Evidence
+from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.folder import Sources
+from metax_bench.evidence.record import Attribution
+from metax_bench.evidence.summary import Counts, Status
+
+_TALLIED = ["model", "phase", "group", "item", "settled", "ok", "error_kind"]
+
+
+def counts_of(evidence: Evidence) -> Counts:
+    lines = evidence.calls[_TALLIED]
+    if len(evidence.operations):
+        lines = pd.concat([lines, evidence.operations[_TALLIED]])
+    fixed = [block for block in evidence.plan.work if block.fixed]
+    settled = lines[lines.settled].fillna({"group": ""}).groupby(["model", "phase", "group"]).item.nunique()
+    return Counts(
+        planned=sum(block.count for block in fixed),
+        made=len(lines),
+        failed=int((~lines.ok).sum()),
+        missing=sum(max(0, b.count - int(settled.get((b.model, b.phase, b.group or ""), 0))) for b in fixed),
+    )
+
+
+def _log_flags(evidence: Evidence, sources: Sources) -> Iterator[Flag]:
+    yield Flag("bare_log")
+    if foreign := int(evidence.calls["schema"].isna().sum()):
+        yield Flag.of("twelve_fields", count=foreign)
+    if sources.runs > 1:
+        yield Flag.of("mixed_runs", runs=sources.runs)
+    if sources.torn:
+        yield Flag.of("torn_lines", count=len(sources.torn), first=sources.torn[0])
+
+
+def run_flags(evidence: Evidence, counts: Counts, grades: dict[str, Attribution]) -> Iterator[Flag]:
+    if simulated := [model for model, grade in grades.items() if grade == "simulated"]:
+        yield (
+            Flag("simulated") if len(simulated) == len(grades) else Flag.of("simulated", case="some", models=simulated)
+        )
+    if not evidence.plan.work and (sources := evidence.folder.observation("sources", Sources)):
+        yield from _log_flags(evidence, sources)
+    if (reasons := evidence.folder.stop_reasons()) or counts.missing:
+        case = "missing" if counts.missing else "stopped"
+        yield Flag.of("partial", case=case, missing=counts.missing, planned=counts.planned, reasons=reasons)
+    if cancelled := int((evidence.calls.error_kind == "cancelled").sum()):
+        yield Flag.of("cancelled", count=cancelled)
+
+
+def status_of(evidence: Evidence, counts: Counts, flags: list[Flag]) -> Status:
+    cut_short = any(flag.code == "partial" for flag in flags)
+    if counts.failed == counts.made and not (cut_short and (evidence.calls.error_kind == "cancelled").all()):
+        return "failed"
+    return "partial" if cut_short else "completed"

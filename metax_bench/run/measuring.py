@@ -1,0 +1,115 @@
+"""Step two: make the calls that a folder still lacks. It is the only paid step."""
+
+import contextlib
+import threading
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from metax_bench.analysis.defaults import with_defaults
+from metax_bench.attribution.probes.options import ProbeOptions
+from metax_bench.attribution.probes.watch import watching
+from metax_bench.client.group import ClientGroup
+from metax_bench.config import settings
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.folder import Outcome, RunFolder
+from metax_bench.evidence.log import DailyLog, RunWriter
+from metax_bench.evidence.plan import Plan, called_models
+from metax_bench.evidence.prices import common_currency
+from metax_bench.language import Language
+from metax_bench.load.job import Job, Progress
+from metax_bench.load.process import short_collections
+from metax_bench.report.sentences import Sentences
+from metax_bench.run.progress import progress_bar
+from metax_bench.suites.base import Suite
+
+if TYPE_CHECKING:
+    from metax_bench.client.chat import MetaXClient
+
+
+def resume(folder: RunFolder, plan: Plan) -> RunFolder:
+    """An unfinished run's folder, once `plan` has been found to ask for the same work."""
+    folder.check_open()
+
+    def terms(of: Plan) -> dict[str, object]:
+        routes = {
+            f"{fact} of {name}" if name else fact: None
+            if (fact, endpoint.kind) == ("url", "sim")
+            else getattr(endpoint, fact)
+            for name, endpoint in of.endpoints.items()
+            for fact in ("kind", "url", "proxy")
+        }
+        of = with_defaults(of)
+        return {**of.settings, **of.facets()["benchmark"], **routes, "models": of.models, "work": of.work}
+
+    before, after = terms(folder.plan), terms(plan)
+    if plan.thresholds:  # left out, the frozen ones hold
+        before["--assert"], after["--assert"] = folder.plan.thresholds, plan.thresholds
+    _refuse_change(f"Cannot resume {folder}", before, after)
+    return folder
+
+
+def _refuse_change(refusal: str, before: dict[str, object], after: dict[str, object]) -> None:
+    if changed := next((name for name in before | after if before.get(name) != after.get(name)), None):
+        change = "" if changed == "work" else f" from {before.get(changed)!r} to {after.get(changed)!r}"
+        raise SettingsError(f"{refusal}: {changed} has changed{change}. Restore it, or start a new run.")
+
+
+def _check_planned(folder: RunFolder, suite: Suite, clients: ClientGroup | None) -> None:
+    """Or the calls of one suite, or to one target, would be published under the plan of another."""
+    plan, refusal = with_defaults(folder.plan), f"Cannot measure under the plan in {folder}"
+    _refuse_change(refusal, {"the suite": plan.provenance.suite}, {"the suite": suite.name})
+    given = msgspec.json.decode(msgspec.json.encode(suite.settings()))
+    _refuse_change(refusal, {name: plan.settings.get(name) for name in given}, given)
+    if clients:
+        reached = {name: client.target.published() for name, client in clients.clients.items()}
+        planned, given = (
+            {name: (each.attribution == "simulated" or each.url, each.proxy) for name, each in endpoints.items()}
+            for endpoints in (plan.endpoints, reached)
+        )
+        if planned != given:
+            raise SettingsError(f"{refusal}: it names another target. Use that one, or start a new run.")
+
+
+def measure(
+    folder: RunFolder,
+    suite: Suite,
+    client: "MetaXClient | ClientGroup | None",
+    *,
+    budget: float | None = None,
+    probes: ProbeOptions | None = None,
+    progress: Progress | None = None,
+    cancel: threading.Event | None = None,
+) -> Outcome:
+    """Make the calls that the folder still lacks. This is the only paid step; an interrupt ends it early."""
+    clients = ClientGroup.of(client) if client else None
+    with folder.exclusive():
+        _check_planned(folder, suite, clients)
+        if budget is not None:
+            common_currency(folder.plan.prices, called_models(folder.plan.work))
+        log = clients.first.log if clients else DailyLog(settings.log_dir())
+        log.check()
+        with (
+            contextlib.nullcontext(progress) if progress else progress_bar(folder.plan.language) as show,
+            short_collections(),
+        ):
+            job = Job(
+                folder, RunWriter(folder, log), client, show, cancel, folder.plan.budget if budget is None else budget
+            )
+            folder.observe("outcome", _outcome(folder.plan, [Flag("killed")]))
+            try:
+                with watching(folder, clients, probes):
+                    suite.prepare(job)
+                    suite.run(job)
+                    job.tick()
+            except KeyboardInterrupt:
+                job.stop(Flag("interrupted"))
+        outcome = _outcome(folder.plan, [job.stopped] if job.stopped else list(job.refused.values()))
+        folder.observe("outcome", outcome)
+        return outcome
+
+
+def _outcome(plan: Plan, reasons: list[Flag]) -> Outcome:
+    english = [Sentences.of(plan, Language.EN).flag(reason) for reason in reasons]
+    return Outcome(" ".join(reason.message for reason in english) or None, english)

@@ -1,0 +1,139 @@
+"""Step one: say what will be called, and freeze that in a new folder. Nothing is paid for."""
+
+import contextlib
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from metax_bench.analysis.thresholds import Thresholds, read_thresholds
+from metax_bench.attribution.probes.options import ProbeOptions
+from metax_bench.client.group import ClientGroup, open_targets
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.encoding import pretty_json, timestamp as now, write_file
+from metax_bench.evidence.folder import RunFolder
+from metax_bench.evidence.plan import Endpoint, Plan, Provenance, called_models
+from metax_bench.evidence.prices import Price, common_currency, read_prices
+from metax_bench.evidence.release import implementation, machine
+from metax_bench.evidence.signing import signing_key
+from metax_bench.evidence.summary import COST_MEASUREMENTS
+from metax_bench.evidence.timestamps import request_token
+from metax_bench.language import language_of
+from metax_bench.load.budget import quote
+from metax_bench.load.process import allow_streams
+from metax_bench.run.options import RunOptions
+from metax_bench.suites.base import Suite
+
+if TYPE_CHECKING:
+    from metax_bench.client.chat import MetaXClient
+
+MOST_CALLS_UNASKED = 200
+
+
+def make_plan(
+    suite: Suite,
+    client: "MetaXClient | ClientGroup | None",
+    models: Sequence[str] = (),
+    *,
+    language: str = "en",
+    label: str = "",
+    thresholds: Thresholds | None = None,
+    prices: Path | None = None,
+    budget: float | None = None,
+    probes: ProbeOptions | None = None,
+) -> Plan:
+    """Check the settings and say what will be called. Nothing is paid for, and nothing is written."""
+    clients, probes = ClientGroup.of(client) if client else None, probes or ProbeOptions()
+    chosen = clients.choose_models(models, suite.assisting_models()) if clients else list(models)
+    probes.of_targets(clients)
+    work = suite.resolve(chosen, client)
+    allow_streams(work.streams * (len(clients.clients) if clients else 1))
+    called = called_models(work.blocks)
+    known = _prices(clients, called, prices) if clients else {}
+    target, targets = clients.published() if clients else (Endpoint(kind="local", url=None, attribution="declared"), {})
+    if budget is not None:
+        common_currency(known, called)
+    measurable = [*work.measurements, *COST_MEASUREMENTS, *probes.measurements]
+    plan = Plan(
+        run_id=uuid.uuid4().hex,
+        created=now(),
+        label=label,
+        language=language_of(language),
+        provenance=Provenance(
+            suite=suite.name,
+            suite_version=suite.version,
+            evaluator=suite.evaluator,
+            data_sha256=work.data_sha256,
+            unmodified=work.unmodified,
+            scaffold=work.scaffold,
+        ),
+        target=target,
+        targets=targets,
+        models=chosen or list(dict.fromkeys(block.model for block in work.blocks)),
+        settings=suite.settings(),
+        sample_settings=list(suite.sample_settings),
+        timeout_s=clients.first.timeout_s if clients else None,
+        work=work.blocks,
+        tokens_per_call=work.tokens_per_call,
+        prices=known,
+        budget=budget,
+        thresholds=read_thresholds(thresholds, measurable) if thresholds else {},
+        machine=machine(),
+        implementation=implementation(),
+    )
+    try:
+        return msgspec.json.decode(msgspec.json.encode(plan), type=Plan)  # as it will read back: tuples become lists
+    except (UnicodeError, msgspec.ValidationError) as error:
+        raise SettingsError(f"The settings cannot be written as JSON: {error}.") from None
+
+
+def _prices(clients: ClientGroup, models: list[str], path: Path | None) -> dict[str, Price]:
+    """Each model at the prices of its own target."""
+    tables = {name: read_prices(client.target.services, path) for name, client in clients.clients.items()}
+    routes = {name: clients.route(name) for name in models}
+    return {name: tables[target][model] for name, (_, model, target) in routes.items() if model in tables[target]}
+
+
+def start(
+    plan: Plan,
+    out: Path | str | None = None,
+    yes: bool = False,
+    ask: Callable[[str], bool] | None = None,
+    timestamp: str | None = None,
+) -> RunFolder:
+    """Freeze a plan in a new folder. A large plan for a keyed target needs a yes, a budget, or `ask` to agree."""
+    keyed = (b.count for b in plan.work if b.kind == "call" and plan.endpoints[plan.split(b.model)[1]].keyed)
+    costly = sum(keyed) + plan.billed_operations > MOST_CALLS_UNASKED
+    if costly and not yes and plan.budget is None and not (ask and ask(quote(plan))):
+        raise SettingsError(f"{quote(plan)} To agree to that, pass --yes or --budget (in a notebook, yes = True).")
+    signing_key()
+    token = request_token(timestamp, pretty_json(plan)) if timestamp else None
+    folder = RunFolder.create(plan, out)
+    if token:
+        write_file(folder.plan_token_file, token)
+    return folder
+
+
+@contextlib.contextmanager
+def planned(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXClient | ClientGroup | None"]]:
+    """The plan that a suite and its options give, and the client that will carry it out."""
+    with contextlib.ExitStack() as stack:
+        client = None
+        if suite.needs_target:
+            client = stack.enter_context(open_targets(options.target, options.api_key_env, options.proxy))
+        elif options.target not in ((), ("local",), ("sim",)):
+            raise SettingsError(f"{suite.name} calls no endpoint. Leave out --target.")
+        plan = make_plan(
+            suite,
+            client,
+            options.models,
+            language=options.language,
+            label=options.label,
+            thresholds=options.thresholds,
+            prices=options.prices,
+            budget=options.budget,
+            probes=options,
+        )
+        yield plan, client
