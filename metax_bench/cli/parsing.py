@@ -49,6 +49,8 @@ def with_flags(command: Callable[..., int], *kinds: type[Options], **defaults: o
     for kind in kinds:
         own = inspect.get_annotations(kind)
         for field in sorted(dataclasses.fields(kind), key=lambda field: field.name not in own):  # inherited ones last
+            if any(parameter.name == field.name for parameter in parameters):  # a suite's own setting comes first
+                continue
             default = defaults.get(field.name, field.default)
             described = Parameter(
                 name=flag(field),
