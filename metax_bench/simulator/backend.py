@@ -75,7 +75,7 @@ class Turn:
         self.usage = {
             "prompt": len(prompt),
             "completion": len(self.pieces),
-            "cache_read": backend.cache.read_and_fill(ask.model, prompt),
+            "cache_read": backend.cache.read_and_fill(ask.model, prompt) if ask.generates else 0,
             "reasoning": sum(piece.kind == "reasoning" for piece in self.pieces),
             **script.usage,
         }
@@ -89,13 +89,18 @@ class Turn:
     def elapsed_ms(self) -> float:
         return (time.perf_counter() - self._arrived) * 1e3
 
-    async def timed_pieces(self) -> AsyncIterator[Piece]:
+    async def finish(self) -> None:
+        """Wait until the last token is due, or without any, until the prompt is read."""
+        async for _ in self.timed_pieces(self.pieces or [Piece("content", "")]):
+            pass
+
+    async def timed_pieces(self, pieces: list[Piece]) -> AsyncIterator[Piece]:
         """Each token when it is due."""
         settings, model = self._backend.settings, self._model
         prefill_ms = model.prefill_ms_per_token * max(0, self.usage["prompt"] - self.usage["cache_read"])
         delay_ms = (model.ttft_ms + prefill_ms) * self._random.lognormvariate(0, settings.jitter)
         tpot_ms, due_ms = model.tpot_ms * self._random.lognormvariate(0, settings.jitter / 2), 0.0
-        for piece in self.pieces:
+        for piece in pieces:
             due_ms += delay_ms * settings.time_scale * (1 + settings.slowdown * (self._backend.streams - 1))
             if settings.time_scale:  # even an overdue token lets the other streams have their turn
                 await asyncio.sleep(max(0, due_ms - self.elapsed_ms()) / 1e3)

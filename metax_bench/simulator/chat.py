@@ -52,10 +52,12 @@ class ChatCompletions(Dialect):
         self._calls_begun += 1
         return self._chunk({"tool_calls": [self._call(piece.call, piece.text)]})
 
-    def closing(self) -> bytes:
+    def _usage_chunk(self, kind: str) -> bytes:
         wanted = (self.ask.stream_options or {}).get("include_usage") and self.turn.fault != "no_usage"
-        usage = event(self._body("chat.completion.chunk", choices=[], usage=self._usage())) if wanted else b""
-        return self._chunk({}, self.turn.finish_reason) + usage + DONE
+        return event(self._body(kind, choices=[], usage=self._usage())) if wanted else b""
+
+    def closing(self) -> bytes:
+        return self._chunk({}, self.turn.finish_reason) + self._usage_chunk("chat.completion.chunk") + DONE
 
     def failure(self, message: str) -> bytes:
         return event(error_body(message)) + DONE

@@ -21,6 +21,7 @@ class _Body(msgspec.Struct):
     messages: list[dict[str, Any]]
     max_tokens: int
     system: str | list[dict[str, Any]] | None = None
+    ignore_eos: bool = False
     stream: bool = False
 
 
@@ -29,7 +30,8 @@ class Messages(BlockDialect):
     def read(body: bytes) -> ChatRequest:
         asked = msgspec.json.decode(body, type=_Body)
         system = [{"role": "system", "content": asked.system}] if asked.system else []
-        return ChatRequest(asked.model, [*system, *asked.messages], asked.max_tokens, stream=asked.stream)
+        messages = [*system, *asked.messages]
+        return ChatRequest(asked.model, messages, asked.max_tokens, ignore_eos=asked.ignore_eos, stream=asked.stream)
 
     def _block(self, place: int, done: bool = True) -> dict[str, Any]:
         kind, text, _ = self.blocks[place]

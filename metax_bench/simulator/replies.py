@@ -31,6 +31,7 @@ class ChatRequest(msgspec.Struct):
     tools: list[dict[str, Any]] | None = None
     stream: bool = False
     stream_options: dict[str, Any] | None = None
+    generates: bool = True  # embeddings and reranking only read
 
     @property
     def cap(self) -> int | None:
@@ -85,6 +86,8 @@ def _suites_answer(ask: ChatRequest) -> str | None:
 
 
 def compose(ask: ChatRequest) -> Script:
+    if not ask.generates:
+        return Script()
     if copilot.is_copilot(ask.tools or []):
         return _as_copilot(ask)
     model, last = MODELS[ask.model], message_text(ask.messages[-1])

@@ -15,6 +15,7 @@ class _Body(msgspec.Struct):
     input: str | list[dict[str, Any]]
     instructions: str | None = None
     max_output_tokens: int | None = None
+    ignore_eos: bool = False
     stream: bool = False
 
 
@@ -24,7 +25,9 @@ class Responses(BlockDialect):
         asked = msgspec.json.decode(body, type=_Body)
         system = [{"role": "system", "content": asked.instructions}] if asked.instructions else []
         turns = [{"role": "user", "content": asked.input}] if isinstance(asked.input, str) else asked.input
-        return ChatRequest(asked.model, [*system, *turns], asked.max_output_tokens, stream=asked.stream)
+        return ChatRequest(
+            asked.model, [*system, *turns], asked.max_output_tokens, ignore_eos=asked.ignore_eos, stream=asked.stream
+        )
 
     def _item(self, place: int, done: bool = True) -> dict[str, Any]:
         kind, text, _ = self.blocks[place]

@@ -11,7 +11,9 @@ from metax_bench.load.process import allow_streams, listen
 from metax_bench.simulator.arrival import stamped
 from metax_bench.simulator.backend import Backend
 from metax_bench.simulator.chat import ChatCompletions
+from metax_bench.simulator.completions import Completions
 from metax_bench.simulator.messages import Messages
+from metax_bench.simulator.pooling import Embeddings, Rerank
 from metax_bench.simulator.replies import Script
 from metax_bench.simulator.responses import Responses
 from metax_bench.simulator.settings import MODELS, SimSettings
@@ -49,6 +51,9 @@ def application(settings: SimSettings) -> web.Application:
     app.router.add_post("/v1/chat/completions", ChatCompletions.answer)
     app.router.add_post("/v1/responses", Responses.answer)
     app.router.add_post("/v1/messages", Messages.answer)
+    app.router.add_post("/v1/completions", Completions.answer)
+    app.router.add_post("/v1/embeddings", Embeddings.answer)
+    app.router.add_post("/v1/rerank", Rerank.answer)
     app.router.add_get("/v1/models", _models)
     app.router.add_get("/truth", _truth)
     app.router.add_post("/script", _script)

@@ -28,7 +28,9 @@ def event(data: object, name: str = "") -> bytes:
     return (f"event: {name}\n".encode() if name else b"") + b"data: " + msgspec.json.encode(data) + b"\n\n"
 
 
-class Dialect(ABC):
+class Endpoint(ABC):
+    """An API that answers in one piece."""
+
     def __init__(self, ask: ChatRequest, turn: Turn) -> None:
         self.ask, self.turn = ask, turn
 
@@ -37,20 +39,8 @@ class Dialect(ABC):
     def read(body: bytes) -> ChatRequest: ...
 
     @abstractmethod
-    def opening(self) -> bytes: ...
-
-    @abstractmethod
-    def token(self, piece: Piece) -> bytes: ...
-
-    @abstractmethod
-    def closing(self) -> bytes: ...
-
-    @abstractmethod
     def whole(self) -> object:
         """The reply to a request that asked for no stream."""
-
-    def failure(self, message: str) -> bytes:
-        return event(error_body(message), "error")
 
     @classmethod
     async def answer(cls, request: web.Request) -> web.StreamResponse:
@@ -63,12 +53,34 @@ class Dialect(ABC):
         with request.app[BACKEND].turn(ask, arrival(request)) as turn:
             if turn.fault in ("http_429", "http_500"):
                 return json_response(error_body("A simulated fault"), int(turn.fault[-3:]))
-            if ask.stream:
-                return await cls(ask, turn)._stream(request)
-            async for _ in turn.timed_pieces():
-                pass
-            turn.truth.total_ms = turn.elapsed_ms()
-            return json_response(cls(ask, turn).whole())
+            return await cls(ask, turn).respond(request)
+
+    async def respond(self, request: web.Request) -> web.StreamResponse:
+        turn = self.turn
+        await (asyncio.sleep(STALL_S) if turn.fault == "stall" else turn.finish())
+        body = msgspec.json.encode(error_body("A simulated fault") if turn.fault == "stream_error" else self.whole())
+        kept = {"empty": 0, "truncate": len(body) // 2}.get(turn.fault or "")
+        turn.truth.total_ms = turn.elapsed_ms()
+        return web.Response(body=body[:kept], content_type="application/json")
+
+
+class Dialect(Endpoint):
+    """An API that can also stream."""
+
+    @abstractmethod
+    def opening(self) -> bytes: ...
+
+    @abstractmethod
+    def token(self, piece: Piece) -> bytes: ...
+
+    @abstractmethod
+    def closing(self) -> bytes: ...
+
+    def failure(self, message: str) -> bytes:
+        return event(error_body(message), "error")
+
+    async def respond(self, request: web.Request) -> web.StreamResponse:
+        return await (self._stream(request) if self.ask.stream else super().respond(request))
 
     async def _stream(self, request: web.Request) -> web.StreamResponse:
         turn, truth = self.turn, self.turn.truth
@@ -78,7 +90,7 @@ class Dialect(ABC):
             return response
         await response.write(self.opening())
         held, sent = b"", 0
-        async for piece in turn.timed_pieces():
+        async for piece in turn.timed_pieces(turn.pieces):
             if turn.fault in ("stream_error", "truncate", "stall") and sent == min(2, len(turn.pieces) - 1):
                 await asyncio.sleep(STALL_S if turn.fault == "stall" else 0)
                 await response.write(self.failure("A simulated fault") if turn.fault == "stream_error" else b"")

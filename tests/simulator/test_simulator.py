@@ -100,3 +100,41 @@ def test_it_ends_with_a_parent_that_is_killed():
         parent.kill()
     _, alive = psutil.wait_procs([child], timeout=5)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+
+@pytest.fixture
+def sdk(sim_url):
+    with openai.OpenAI(base_url=sim_url, api_key="none", max_retries=0) as sdk:
+        yield sdk
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_completions_are_the_same_streamed_and_whole(sdk):
+    ask = {"model": "sim-fast", "prompt": "Once upon a time", "max_tokens": 5}
+    whole = sdk.completions.create(**ask)
+    *chunks, last = sdk.completions.create(**ask, stream=True, stream_options={"include_usage": True})
+    assert "".join(chunk.choices[0].text for chunk in chunks) == whole.choices[0].text != ""
+    assert last.usage == whole.usage and (whole.usage.prompt_tokens, whole.usage.completion_tokens) == (4, 5)
+
+
+def test_it_embeds_and_reranks(sdk, sim_url):
+    texts = ["blue sky", "red fish swim", "red fish"]
+    packed = sdk.embeddings.create(model="sim-fast", input=texts)
+    plain = sdk.embeddings.create(model="sim-fast", input=texts[2], encoding_format="float")
+    assert packed.usage.prompt_tokens == 7 and packed.data[2].embedding == pytest.approx(plain.data[0].embedding)
+    ranked = control(sim_url, "/v1/rerank", json={"model": "sim-fast", "query": "red fish", "documents": texts})
+    assert [result["index"] for result in ranked["results"]] == [2, 1, 0] and ranked["usage"]["total_tokens"] == 13
+
+
+@pytest.mark.parametrize(
+    ("route", "ask"),
+    [
+        ("chat/completions", {"messages": QUESTION, "max_tokens": 140}),
+        ("completions", {"prompt": "Hi", "max_tokens": 140}),
+        ("responses", {"input": "Hi", "max_output_tokens": 140}),
+        ("messages", {"messages": QUESTION, "max_tokens": 140}),
+    ],
+)
+def test_every_api_answers_whole_and_can_ignore_the_end(sim_url, route, ask):
+    usage = control(sim_url, f"/v1/{route}", json={"model": "sim-fast", "ignore_eos": True, **ask})["usage"]
+    assert usage.get("completion_tokens", usage.get("output_tokens")) == 140
