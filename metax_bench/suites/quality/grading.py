@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 from metax_bench import plugins
 from metax_bench.analysis.scores import Score, without_reasoning
 from metax_bench.errors import EvidenceError
+from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.record import Record, SavedReply
 from metax_bench.suites.quality.cases import Case, read_cases
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 Line = dict[str, Any]
 
 LONGEST_ANSWER = 200
+_OUT_OF_ROOM = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
 
 
 @dataclasses.dataclass
@@ -46,18 +49,34 @@ class Answer:
         }
 
 
+def truncated(plan: Plan, reply: SavedReply, finish: object, tokens: float | None, reasoning: float | None) -> bool:
+    """Whether a reply was cut off. Some servers say "stop" at the cap, and some leave reasoning out of the cap."""
+    cap = reply.case.get("max_tokens", plan.settings["max_tokens"])
+    return str(finish).lower() in _OUT_OF_ROOM or (tokens is not None and tokens in (cap, cap + (reasoning or 0)))
+
+
+def whole_replies(folder: RunFolder) -> Iterator[tuple[str, str, SavedReply]]:
+    """Model, item and reply of each answered call that was not cut off, in the order of the log."""
+    plan, replies = folder.plan, {reply.id: reply for reply in read_lines(folder.replies_file, SavedReply)}
+    for call in read_lines(folder.calls_file, Record):
+        reply = replies.get(call.id) if call.phase == "measure" and call.ok else None
+        if reply and not truncated(plan, reply, call.finish_reason, call.completion_tokens, call.reasoning_tokens):
+            yield call.qualified_model, call.item or "", reply
+
+
 def settled(evidence: "Evidence", calls: "pd.DataFrame", asked: str, cases: dict[str, Case]) -> dict[Any, Answer]:
     """By the column `asked` and the item."""
     found = {}
     columns = (calls[name].tolist() for name in (asked, "item", "id", "ok", "finish_reason"))
-    for model, item, call_id, ok, finish in zip(*columns, strict=True):
+    counts = (calls[name].fillna(0).tolist() for name in ("completion_tokens", "reasoning_tokens"))
+    for model, item, call_id, ok, *ending in zip(*columns, *counts, strict=True):
         reply, case = evidence.replies.get(call_id), cases.get(item)
         if not (reply and case and reply.case.get("expected") == case["expected"]):
             raise EvidenceError(
                 f"{evidence.folder}: replies.jsonl lacks call {call_id}, or expects another answer.",
                 f"replies.jsonl 缺少调用 {call_id} 的回复，或其预期答案不符。",
             )
-        lost = "failed" if not ok else "truncated" if finish == "length" else None
+        lost = "failed" if not ok else "truncated" if truncated(evidence.plan, reply, *ending) else None
         found[model, item] = Answer(model, item, call_id, case, "" if lost else without_reasoning(reply.content), lost)
     return found
 

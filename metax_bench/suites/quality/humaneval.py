@@ -25,9 +25,9 @@ from metax_bench.suites.quality import standins
 from metax_bench.suites.quality.cases import EXECUTE_PHASE, SAMPLE_MARK, Case, Origin, Published, read_cases
 from metax_bench.suites.quality.code import program
 from metax_bench.suites.quality.datasets import Download, read_file, text_of
-from metax_bench.suites.quality.grading import Line, answers, decided
+from metax_bench.suites.quality.grading import Line, answers, decided, whole_replies
 from metax_bench.suites.quality.sandbox import CPU_S, MEMORY_BYTES, Sandbox, SandboxError, find_sandbox
-from metax_bench.suites.quality.suite import Item, Items, Scored, user, whole_replies
+from metax_bench.suites.quality.suite import Item, Items, Scored, user
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
