@@ -18,6 +18,7 @@ from common import GITEE_TOKEN, ROOT, Finished
 from mock_server import MockServer
 
 from metax_bench.cli import dispatch
+from metax_bench.evidence.platform import PLATFORM_HOSTS
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
 
@@ -120,9 +121,9 @@ def tls_for(tmp_path_factory, monkeypatch):
     authority.cert_pem.write_to_path(file)
     monkeypatch.setenv("SSL_CERT_FILE", str(file))
 
-    def context_for(host):
+    def context_for(*hosts):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        authority.issue_cert(host).configure_cert(context)
+        authority.issue_cert(*hosts).configure_cert(context)
         return context
 
     return context_for
@@ -130,13 +131,13 @@ def tls_for(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def gitee(tls_for, monkeypatch):
-    """A stand-in for Gitee.AI over real TLS. In this process only, its host name leads to loopback."""
+    """A stand-in for Gitee.AI over real TLS. In this process only, its host names lead to loopback."""
     monkeypatch.setattr("metax_bench.client.wire.tls._authority", lambda *_: "public")
     resolve = socket.getaddrinfo
-    with MockServer(tls_for("ai.gitee.com"), host="ai.gitee.com") as mock:
+    with MockServer(tls_for(*PLATFORM_HOSTS), host="ai.gitee.com") as mock:
 
         def to_stand_in(host, port, *rest, **more):
-            return resolve(*(("127.0.0.1", mock.port) if host == "ai.gitee.com" else (host, port)), *rest, **more)
+            return resolve(*(("127.0.0.1", mock.port) if host in PLATFORM_HOSTS else (host, port)), *rest, **more)
 
         mock.offer("DeepSeek-V3.2")
         monkeypatch.setattr(socket, "getaddrinfo", to_stand_in)

@@ -2,28 +2,44 @@
 
 import asyncio
 import contextlib
+import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from types import NoneType
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import msgspec
 
-from metax_bench.client.catalogue import CATALOGUE_PATH, chat_vendors, metax_first
+from metax_bench.client.catalogue import (
+    CATALOGUE_HEADERS,
+    CATALOGUE_PATH,
+    chat_vendors,
+    cheapest_on_metax,
+    is_offered,
+    metax_first,
+)
+from metax_bench.client.dialects import dialect_at
 from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.failures import explained, http_failure
+from metax_bench.client.options import RequestOptions
 from metax_bench.client.request import Message, Request
 from metax_bench.client.result import SIMULATED_HEADER, SURELY_SECRET, CallError, ChatResult, result_of
-from metax_bench.client.targets import Target, checked_headers, open_target, redact
+from metax_bench.client.shaping import shaped
+from metax_bench.client.targets import PLATFORM_DEFAULT_MODEL, Target, open_target, redact
 from metax_bench.client.wire.engine import engine
 from metax_bench.client.wire.exchange import Exchange, Pacer, Reader, WireError
+from metax_bench.client.wire.heads import head
 from metax_bench.client.wire.pool import Pool
-from metax_bench.client.wire.transport import Sdk
 from metax_bench.config import settings
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.failures import RUN_ENDING
 from metax_bench.evidence.log import DailyLog, Writer
 from metax_bench.evidence.record import SavedReply
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI, OpenAI
 
 
 class UnreachableError(SettingsError):
@@ -48,6 +64,7 @@ class MetaXClient:
         api_key_env: str | None = None,
         proxy: str | None = None,
         headers: Mapping[str, str] | None = None,
+        request: RequestOptions | None = None,
         timeout_s: float | None = None,
         log_dir: str | Path | None = None,
     ) -> None:
@@ -58,11 +75,12 @@ class MetaXClient:
         self._close = weakref.finalize(self, resources.close)
         if not isinstance(target, Target):
             name = str(target or settings.variable("METAX_TARGET", "gitee"))
-            target = resources.enter_context(open_target(name, api_key_env, proxy, headers))
+            target = resources.enter_context(open_target(name, api_key_env, proxy, headers, request))
+        elif api_key_env or proxy or headers or request:
+            raise SettingsError("A Target has its own key, proxy, headers and request options. Give them to it.")
         self.target = target
         self.pool = Pool(self.engine, target, self.timeout_s)
         resources.callback(self.engine.loop.call_soon_threadsafe, self.pool.close)
-        self._sdk = Sdk(self.engine, self.pool, target)
         self._offered: list[str] | None = None
 
     def __enter__(self) -> Self:
@@ -74,6 +92,19 @@ class MetaXClient:
     def close(self) -> None:
         """Hang up, and stop the simulator if this client started it."""
         self._close()
+
+    @cached_property
+    def openai(self) -> "OpenAI":
+        """A real `openai.OpenAI`, whose calls are logged and pinned."""
+        from metax_bench.client.sdk import sdk_of
+
+        return cast("OpenAI", sdk_of(self, asynchronous=False))
+
+    @cached_property
+    def async_openai(self) -> "AsyncOpenAI":
+        from metax_bench.client.sdk import sdk_of
+
+        return cast("AsyncOpenAI", sdk_of(self, asynchronous=True))
 
     def chat(self, messages: Sequence[Message], model: str | None = None, **parameters: Any) -> ChatResult:
         """Make one streamed call and log it. A failed call is logged, then raised as CallError.
@@ -100,23 +131,52 @@ class MetaXClient:
         offered = self.models()
         return list(dict.fromkeys(self.engine.run(self._choose(model, offered)) for model in wanted or [""]))
 
-    async def get(self, path: str, body: bytes = b"") -> Exchange:
+    def prepared(self, request: Request) -> Request:
+        """A request as this target gets it, with its options applied."""
+        return shaped(request, self.target.options)
+
+    async def get(
+        self,
+        path: str,
+        body: bytes = b"",
+        headers: Mapping[str, str] | None = None,
+        method: str | None = None,
+        listener: Reader | None = None,
+    ) -> Exchange:
         """Fetch, on the engine's loop, something that is not a call; with a `body`, by POST. See `reader.body`."""
         exchange = Exchange(Reader(), body)
-        await self._sdk.exchange(path, exchange, {})
+        exchange.listener = listener
+        await self._carry(method or ("POST" if body else "GET"), path, exchange, headers or {})
         with contextlib.suppress(WireError):
             exchange.hand_over()
         return exchange
 
+    async def _carry(self, method: str, path: str, exchange: Exchange, headers: Mapping[str, str]) -> None:
+        target = self.target
+        sent = tuple(target.headers_for(path, headers).items())
+        start = head(method, target.url_of(path), target.url.query, sent, len(exchange.body), target.forwarded)
+        await self.pool.carry(start, exchange)
+        await self.engine.turn()
+
     async def call(
-        self, request: Request, writer: Writer | None = None, pacer: Pacer | None = None, reply: Reply | None = None
+        self,
+        request: Request,
+        writer: Writer | None = None,
+        pacer: Pacer | None = None,
+        reply: Reply | None = None,
+        listener: Reader | None = None,
     ) -> ChatResult:
         """The one path of every call, on the engine's loop. Once its pacer lets it go, a call is logged whatever happens."""
         await self.engine.turn()
-        reply = reply or Reply()
-        exchange = Exchange(reply, request.body(), pacer)
+        request = self.prepared(request)
+        if not isinstance(reply, reader := dialect_at(request.path).reply) and type(reply) in (Reply, NoneType):
+            reply = reader(reply.on_text if reply else None)
+        assert reply
+        reply.request = request.body()
+        exchange = Exchange(reply, reply.request, pacer)
+        exchange.listener, exchange.patient, exchange.timeout_s = listener, request.patient, request.timeout_s
         try:
-            await self._sdk.exchange(request.path, exchange, checked_headers(request.headers))
+            await self._carry("POST", request.path, exchange, request.headers)
         except asyncio.CancelledError:
             if exchange.due is not None:
                 exchange.fail(WireError("cancelled", "The call was cancelled"))
@@ -188,20 +248,32 @@ class MetaXClient:
     async def _vendors(self) -> dict[str, list[str]]:
         if self.target.kind != "gitee":
             return {}
-        exchange = await self.get(str(self.target.url.join(CATALOGUE_PATH)))
-        return chat_vendors(bytes(exchange.reader.body))
+        return chat_vendors(bytes((await self.catalogue()).reader.body))
+
+    async def catalogue(self) -> Exchange:
+        return await self.get(str(self.target.url.join(CATALOGUE_PATH)), headers=CATALOGUE_HEADERS)
 
     async def _choose(self, model: str | None, offered: list[str]) -> str:
-        model = model or self.target.default_model or (offered[0] if len(offered) == 1 else None)
-        if model and (model in offered or not offered):
+        named, model = model, model or self.target.default_model or (offered[0] if len(offered) == 1 else None)
+        if model and (is_offered(model, offered) or not offered):
             return model
         if not offered:
             raise SettingsError(
                 f"{self.target.base_url} lists no models. Name one with --model, and check the URL: most end in /v1."
             )
-        vendors = await self._vendors()
+        catalogue = await self.catalogue() if self.target.kind == "gitee" else Exchange(Reader())
+        page = bytes(catalogue.reader.body)
+        if not named and model == PLATFORM_DEFAULT_MODEL and (cheapest := cheapest_on_metax(page, offered)):
+            print(
+                f"{model} is not on offer, so the cheapest chat model on MetaX alone is used: {cheapest}.",
+                file=sys.stderr,
+            )
+            self.target.default_model = cheapest
+            return cheapest
+        vendors, status = chat_vendors(page), catalogue.status
+        refused = f" The catalogue that names their GPUs answered HTTP {status}." if status not in (None, 200) else ""
         names = (
             f"{name} (MetaX only)" if vendors.get(name) == ["metax"] else name for name in metax_first(offered, vendors)
         )
         problem = f"does not offer the model {model!r}" if model else "offers several models"
-        raise SettingsError(f"{self.target.base_url} {problem}. Choose with --model from: {', '.join(names)}.")
+        raise SettingsError(f"{self.target.base_url} {problem}. Choose with --model from: {', '.join(names)}.{refused}")

@@ -2,15 +2,19 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from metax_bench.client.catalogue import is_offered
+from metax_bench.client.options import RequestOptions
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Endpoint
 from metax_bench.evidence.record import AT, qualified, weakest
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
+
+_CREDENTIAL = re.compile("key|token|auth|secret|cookie|pass|credential|signature", re.IGNORECASE)
 
 
 def split_name(text: str) -> tuple[str | None, str]:
@@ -67,7 +71,7 @@ class ClientGroup:
     def find_model(self, wanted: str) -> str:
         """One model's qualified name. Its target need be named only if several offer it."""
         targets, model = self._named(wanted)
-        targets = targets or [t for t, each in self.clients.items() if t is None or model in each.models()]
+        targets = targets or [t for t, each in self.clients.items() if t is None or is_offered(model, each.models())]
         if len(targets) != 1:
             raise SettingsError(f"Say which target has {model!r}, as in {next(iter(self.clients))}={model}.")
         return qualified(self.clients[targets[0]].choose_models([model])[0], targets[0])
@@ -96,9 +100,16 @@ class ClientGroup:
 
 @contextlib.contextmanager
 def open_targets(
-    targets: Sequence[str] = (), api_key_env: Sequence[str] = (), proxy: Sequence[str] = ()
+    targets: Sequence[str] = (),
+    api_key_env: Sequence[str] = (),
+    proxy: Sequence[str] = (),
+    request: RequestOptions | None = None,
+    frozen: Mapping[str | None, Endpoint] | None = None,
 ) -> Iterator["MetaXClient | ClientGroup"]:
-    """The client of one target, or the group of several. Each argument is a list of its flag's values."""
+    """The client of one target, or the group of several. The lists are their flags' values.
+
+    `request` is for every target. `frozen` has the targets of a run that is being resumed.
+    """
     from metax_bench.client.chat import MetaXClient
 
     specs = [split_name(target) for target in targets or [""]]
@@ -108,9 +119,17 @@ def open_targets(
     if empty := [name for name, spec in specs if name and not spec.strip()]:
         raise SettingsError(f"--target {empty[0]}= names no target. Add gitee, sim, a base URL or a YAML file.")
     keys, proxies = by_target("--api-key-env", api_key_env, names, False), by_target("--proxy", proxy, names, True)
+    request = request or RequestOptions()
+    if len(specs) > 1 and (private := next(filter(_CREDENTIAL.search, request.headers), None)):
+        raise SettingsError(
+            f"--header {private} would reach every target. Put it in the file of the one that it is for."
+        )
     with contextlib.ExitStack() as stack:
         clients = []
         for name, spec in specs:
-            clients.append(stack.enter_context(MetaXClient(spec, api_key_env=keys.get(name), proxy=proxies.get(name))))
+            client = MetaXClient(spec, api_key_env=keys.get(name), proxy=proxies.get(name), request=request)
+            if frozen and name in frozen:
+                client.target.take_up(frozen[name])
+            clients.append(stack.enter_context(client))
             clients[-1].target.name = name
         yield ClientGroup(clients) if len(clients) > 1 else clients[0]

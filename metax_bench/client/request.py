@@ -13,6 +13,21 @@ from metax_bench.evidence.encoding import json_sha256
 Message = Mapping[str, Any]
 
 
+def encode(body: Mapping[str, Any]) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except (TypeError, UnicodeError) as error:
+        raise SettingsError(f"The request cannot be written as JSON: {error}.") from None
+
+
+def text_of(message: Message, api: str) -> str:
+    """For an API that takes nothing but text."""
+    content = message.get("content") or ""
+    if message.get("tool_calls") or not (isinstance(content, str) or all("text" in part for part in content)):
+        raise SettingsError(f"--api {api} takes only text, and a prompt has an image or a tool call. Use --api chat.")
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
 def new_nonce() -> str:
     """Random digits: tokenizers cut these into a steady number of tokens, which they do not for hex."""
     return f"{secrets.randbelow(10**12):012d}"
@@ -35,19 +50,24 @@ class Request:
     retries: int = 0  # how many more attempts a 429, a 5xx or a lost connection may get
     patient: bool = False  # the time-out then limits each silence, and not the whole call
     case: dict[str, Any] | None = None  # if given, the reply's text is saved with it in replies.jsonl
+    timeout_s: float | None = None  # instead of the client's
     path: str = "/chat/completions"
+    raw: bytes | None = None  # a body to send as it is; `messages` and `parameters` then only describe it
 
     def body(self) -> bytes:
+        """As a chat completion, unless it is `raw`."""
+        return encode(self.chat_body()) if self.raw is None else self.raw
+
+    def chat_body(self) -> dict[str, Any]:
         if not self.messages or not all(isinstance(message, Mapping) for message in self.messages):
             raise SettingsError('messages must be a list such as [{"role": "user", "content": "你好"}].')
         parameters = {name: value for name, value in self.parameters.items() if value is not None}
-        if parameters.get("n", 1) != 1 or not parameters.get("stream", True) or parameters.get("model"):
-            raise SettingsError("Every call streams one reply from its own model: leave out n, stream and model.")
-        streaming = {"stream": True, "stream_options": {"include_usage": True}}
-        try:
-            return msgspec.json.encode({"model": self.model, "messages": self._sent(), **streaming, **parameters})
-        except (TypeError, UnicodeError) as error:
-            raise SettingsError(f"The request cannot be written as JSON: {error}.") from None
+        if parameters.get("n", 1) != 1 or parameters.get("model"):
+            raise SettingsError("Every call has one reply from its own model: leave out n and model.")
+        streaming = (
+            {"stream": True, "stream_options": {"include_usage": True}} if parameters.get("stream", True) else {}
+        )
+        return {"model": self.model, "messages": self._sent(), **streaming, **parameters}
 
     def _sent(self) -> Sequence[Message]:
         if not self.nonce:

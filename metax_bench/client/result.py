@@ -9,6 +9,8 @@ import time
 from itertools import pairwise
 from typing import Any
 
+import msgspec
+
 from metax_bench.client.dialects.chat import Reply, whole_characters
 from metax_bench.client.failures import call_failure, explained
 from metax_bench.client.request import Request
@@ -54,6 +56,16 @@ def _retry_after_s(value: str | None) -> float | None:
     return None
 
 
+class _Streaming(msgspec.Struct):
+    stream: Any = None
+
+
+def _asked_to_stream(body: bytes) -> bool:
+    with contextlib.suppress(ValueError):
+        return bool(msgspec.json.decode(body, type=_Streaming).stream)
+    return False
+
+
 def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target) -> ChatResult:
     try:
         exchange.hand_over()
@@ -72,13 +84,19 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         return value if clean == text else json.loads(clean, strict=False)
 
     kind, cause = call_failure(exchange, reply) or (None, "")
+    endpoint = target.url_of(request.path).partition("?")[0]
+    if exchange.status in (404, 405):
+        cause = f"HTTP {exchange.status} from {endpoint}{cause.removeprefix(f'HTTP {exchange.status}')}"
     content, tool_calls = redact(reply.content, secrets, SURELY_SECRET), reply.tool_calls and scrubbed(reply.tool_calls)
     count, times, headers = tokens(reply.usage), reply.token_times, exchange.headers
+    answered, first_answer = bool(times), reply.first_answer
+    if unstreamed := reply.whole and not _asked_to_stream(reply.request):
+        times, first_answer = [], None  # nothing shows when its tokens were made
     record = Record(
         id=os.urandom(16).hex(),
         timestamp=timestamp(exchange.wall if exchange.sent else None),
         model=request.model,
-        endpoint=target.base_url + request.path,
+        endpoint=endpoint,
         prompt_tokens=count.prompt,
         completion_tokens=count.completion,
         total_tokens=count.total,
@@ -100,9 +118,9 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         settled=kind not in UNFINISHED and not (kind in RETRYABLE and request.retries > 0),
         wait_ms=milliseconds(max(0.0, exchange.sent - exchange.due) if exchange.sent and exchange.due else None),
         lag_ms=milliseconds(exchange.lag_s if exchange.sent else None),
-        first_answer_ms=exchange.ms(reply.first_answer),
+        first_answer_ms=exchange.ms(first_answer),
         last_token_ms=exchange.ms(times[-1] if times else None),
-        chunks=len(times) if exchange.status == 200 else None,
+        chunks=len(times) if exchange.status == 200 and not unstreamed else None,
         finish_reason=label(reply.finish_reason),
         error_kind=kind,
         cache_read_tokens=count.cache_read,
@@ -118,7 +136,7 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         proxy=target.proxy_url,
         prompt_sha256=request.prompt_sha256(),
         nonce_sha256=sha256(request.nonce) if request.nonce else None,
-        reply_sha256=reply_sha256(content, tool_calls) if times or not kind else None,
+        reply_sha256=reply_sha256(content, tool_calls) if answered or not kind else None,
         usage=reply.usage and scrubbed(reply.usage),
         server_timings=reply.timings and scrubbed(reply.timings),
         chunk_gaps_us=[int((later - earlier) * 1e6 + 0.5) for earlier, later in pairwise(times)] if times else None,

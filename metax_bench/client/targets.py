@@ -11,17 +11,20 @@ from pathlib import Path
 from urllib.parse import quote
 
 import httpx2
-import msgspec
 
 from metax_bench import __version__, plugins
-from metax_bench.config.files import read_yaml
+from metax_bench.client.dialects.messages import VERSION as MESSAGES_VERSION
+from metax_bench.client.options import RequestOptions
+from metax_bench.client.target_file import read_target_file
 from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Endpoint, Hardware
-from metax_bench.evidence.platform import GITEE_HOST, PLATFORM_HOSTS
+from metax_bench.evidence.platform import GITEE_HOST, PLATFORM_HOSTS, PLATFORM_MESSAGES_PATH
 from metax_bench.evidence.record import Attribution
 
 RESERVED_HEADERS = frozenset({"x-failover-enabled", "authorization", "host", "content-length", "transfer-encoding"})
+COMPUTE_HEADERS = frozenset({"x-compute-id", "x-package"})  # on the platform, these choose who answers
+PLATFORM_DEFAULT_MODEL = "DeepSeek-V3.2"
 
 
 @dataclasses.dataclass(kw_only=True, repr=False)
@@ -38,11 +41,65 @@ class Target:
     proxy: httpx2.URL | None = None
     name: str | None = None  # as the user gave it, in NAME=SPEC
     hardware: Hardware | None = None
+    options: RequestOptions = dataclasses.field(default_factory=RequestOptions)
 
     def __post_init__(self) -> None:
         if self.key and not re.fullmatch(r"[!-~]+", self.key):
             raise SettingsError("The key holds a space or a character that is not ASCII. Copy it again.")
-        self.headers = checked_headers(self.headers)
+        given = {name: _header_value(value) for name, value in self.options.headers.items()}
+        self.headers = self._checked({**self.headers, **given})
+        self.options.check_api()
+        if self.options.cert_sha256 and (self.on_platform or self.url.scheme != "https"):
+            raise SettingsError("--cert-sha256 is for a server of your own, at an https:// address. Leave it out.")
+
+    @classmethod
+    def of(cls, endpoint: Endpoint, key: str | None) -> "Target":
+        """A target from what was published of it, and its key."""
+        return cls(
+            kind=endpoint.kind,
+            url=httpx2.URL(endpoint.url or ""),
+            attribution=endpoint.attribution,
+            key=key,
+            proxy=httpx2.URL(endpoint.proxy) if endpoint.proxy else None,
+            name=endpoint.name,
+            options=options_of(endpoint),
+        )
+
+    def take_up(self, frozen: Endpoint) -> None:
+        """On resuming, the request options that are not given again stay as they were."""
+        self.options = options_of(frozen).under(self.options)
+        if lacking := sorted({*frozen.headers} - {*self.headers}):
+            raise SettingsError(f"The run sent the header {lacking[0]}, whose value was not saved. Give it again.")
+
+    @property
+    def on_platform(self) -> bool:
+        return self.url.host.rstrip(".") in PLATFORM_HOSTS
+
+    def _checked(self, headers: Mapping[str, str]) -> dict[str, str]:
+        reserved = RESERVED_HEADERS | COMPUTE_HEADERS if self.attribution == "pinned" else RESERVED_HEADERS
+        for name, value in headers.items():
+            if name.lower().replace("_", "-") in reserved:
+                raise SettingsError(f"The header {name} is set by metax-bench and cannot be overridden. Leave it out.")
+            if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", value):
+                raise SettingsError(f"The header {name!r} holds a character that HTTP does not allow.")
+        return {name.lower(): value.strip() for name, value in headers.items()}
+
+    def url_of(self, path: str) -> str:
+        if "://" in path.partition("?")[0]:
+            return path
+        if path == "/messages" and self.on_platform:
+            return public_url(self.url.copy_with(path=PLATFORM_MESSAGES_PATH)) + path
+        return self.base_url + path
+
+    def headers_for(self, path: str, more: Mapping[str, str]) -> dict[str, str]:
+        headers = self.request_headers
+        if path == "/messages":
+            headers = {
+                "anthropic-version": MESSAGES_VERSION,
+                **({"x-api-key": self.key} if self.key else {}),
+                **headers,
+            }
+        return {**headers, **self._checked(more)} if more else headers
 
     def __repr__(self) -> str:
         return f"Target({self.kind}, {self.base_url})"
@@ -59,7 +116,8 @@ class Target:
     def services(self) -> list[str]:
         """Its names in the price table, the most particular last."""
         service = "sim" if self.attribution == "simulated" else self.url.host
-        return [service, f"{self.url.host}:{port_of(self.url)}", *([self.name] if self.name else [])]
+        same_account = [GITEE_HOST] if service.endswith("moark.com") and self.on_platform else []
+        return [*same_account, service, f"{self.url.host}:{port_of(self.url)}", *([self.name] if self.name else [])]
 
     @property
     def forwarded(self) -> bool:
@@ -73,6 +131,7 @@ class Target:
     @cached_property
     def request_headers(self) -> dict[str, str]:
         headers = {
+            "accept": "application/json",
             "content-type": "application/json",
             "accept-encoding": "identity",  # a compressor would hold tokens back
             "user-agent": f"metax-bench/{__version__}",
@@ -81,7 +140,7 @@ class Target:
         }
         if self.key or self.url.userinfo:
             headers["Authorization"] = f"Bearer {self.key}" if self.key else f"Basic {_basic(self.url)}"
-        if self.url.host in PLATFORM_HOSTS:
+        if self.on_platform:
             headers["X-Failover-Enabled"] = "false"
         return headers
 
@@ -94,7 +153,10 @@ class Target:
             keyed=keyed,
             proxy=self.proxy_url,
             name=self.name,
+            api=self.options.api or "chat",
+            request={name: value for name, value in self.options.of_body.items() if name != "api"},
             headers=sorted(self.headers),
+            cert_sha256=self.options.cert_sha256 or None,
             hardware=self.hardware,
         )
 
@@ -125,13 +187,12 @@ def redact(text: str, secrets: list[str], shortest: int = 4) -> str:
     return text
 
 
-def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    for name, value in headers.items():
-        if name.lower() in RESERVED_HEADERS:
-            raise SettingsError(f"The header {name} is set by metax-bench and cannot be overridden. Leave it out.")
-        if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", value):
-            raise SettingsError(f"The header {name!r} holds a character that HTTP does not allow.")
-    return {name.lower(): value.strip() for name, value in headers.items()}
+def options_of(endpoint: Endpoint) -> RequestOptions:
+    return RequestOptions.pick({**endpoint.request, "api": endpoint.api, "cert_sha256": endpoint.cert_sha256 or ""})
+
+
+def _header_value(given: str) -> str:
+    return key_in(given.strip()[4:]) if given.strip().startswith("env:") else given
 
 
 def _basic(url: httpx2.URL) -> str:
@@ -157,7 +218,7 @@ def gitee() -> Iterator[Target]:
     url = parse_url(variable("GITEE_AI_BASE_URL", f"https://{GITEE_HOST}/v1"), "GITEE_AI_BASE_URL")
     if url.scheme != "https" or url.host not in PLATFORM_HOSTS or url.userinfo:
         raise SettingsError(
-            f"GITEE_AI_BASE_URL is {public_url(url)}, but the gitee target goes only to https://{GITEE_HOST}. "
+            f"GITEE_AI_BASE_URL is {public_url(url)}, but the gitee target goes only to https:// and {', '.join(PLATFORM_HOSTS)}. "
             "For another server, pass its URL as the target."
         )
     if not (token := variable("GITEE_AI_TOKEN")):
@@ -165,33 +226,8 @@ def gitee() -> Iterator[Target]:
             "GITEE_AI_TOKEN is not set. Put your Gitee.AI access token in the environment or in .env, "
             "or try the simulator with the target sim."
         )
-    model = variable("METAX_DEFAULT_MODEL", "DeepSeek-V3.2")
+    model = variable("METAX_DEFAULT_MODEL", PLATFORM_DEFAULT_MODEL)
     yield Target(kind="gitee", url=url, attribution="pinned", key=token, key_env="GITEE_AI_TOKEN", default_model=model)
-
-
-class _Hardware(Hardware, forbid_unknown_fields=True):
-    pass
-
-
-class _Described(msgspec.Struct, forbid_unknown_fields=True):
-    endpoint: str
-    model: str | None = None
-    credentials_ref: str | None = None
-    hardware: _Hardware | None = None
-
-
-class _TargetFile(msgspec.Struct):
-    target: _Described
-
-
-def _from_file(path: Path) -> tuple[Target, str | None]:
-    described = read_yaml(path, _TargetFile).target
-    reference = described.credentials_ref
-    if reference and not reference.startswith("env:"):
-        raise SettingsError(f"In {path}, credentials_ref must name a variable, as env:NAME, and never hold the key.")
-    url = parse_url(described.endpoint, f"The endpoint in {path}")
-    target = Target(kind="url", url=url, default_model=described.model or None, hardware=described.hardware)
-    return target, reference and reference[4:].strip()
 
 
 def key_in(name: str) -> str:
@@ -204,7 +240,11 @@ def key_in(name: str) -> str:
 
 @contextlib.contextmanager
 def open_target(
-    name: str, api_key_env: str | None = None, proxy: str | None = None, headers: Mapping[str, str] | None = None
+    name: str,
+    api_key_env: str | None = None,
+    proxy: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    options: RequestOptions | None = None,
 ) -> Iterator[Target]:
     """The target that a kind's name, a base URL or a YAML file describes."""
     with contextlib.ExitStack() as stack:
@@ -213,8 +253,10 @@ def open_target(
         elif "://" in name:
             target = Target(kind="url", url=parse_url(name, "The target"))
         elif name.lower().endswith((".yaml", ".yml")) or Path(name).is_file():
-            target, named = _from_file(Path(name))
-            api_key_env = api_key_env or named
+            described, own = read_target_file(Path(name))
+            url = parse_url(described.endpoint, f"The endpoint in {name}")
+            target = Target(kind="url", url=url, default_model=described.model or None, hardware=described.hardware)
+            api_key_env, options = api_key_env or described.key_env, own.under(options or RequestOptions())
         else:
             kinds = ", ".join(sorted(plugins.installed("targets")))
             raise SettingsError(f"The target must be one of {kinds}, a URL like http://host:8000/v1, or a YAML file.")
@@ -224,4 +266,5 @@ def open_target(
             key_env=api_key_env or target.key_env,
             proxy=parse_url(proxy, "--proxy", ("http",)) if proxy else None,
             headers={**target.headers, **(headers or {})},
+            options=target.options.under(options or RequestOptions()),
         )

@@ -17,9 +17,9 @@ from metax_bench.errors import SettingsError
 T = TypeVar("T")
 
 
-def option(default: T, help: str, *, least: float | None = None, flag: str | None = None) -> T:
+def option(default: T, help: str, *, least: float | None = None, flag: str | None = None, secret: bool = False) -> T:
     """A field with its help text, its smallest value, and its flag where that differs from its name."""
-    return dataclasses.field(default=default, metadata={"help": help, "least": least, "flag": flag})
+    return dataclasses.field(default=default, repr=not secret, metadata={"help": help, "least": least, "flag": flag})
 
 
 def flag(field: dataclasses.Field[Any]) -> str:

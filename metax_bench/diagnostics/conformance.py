@@ -17,6 +17,7 @@ from pathlib import Path
 
 from metax_bench import plugins
 from metax_bench.analysis.evaluation import Evidence, evaluate
+from metax_bench.client.options import RequestOptions
 from metax_bench.config.options import flag
 from metax_bench.diagnostics.checklist import Check, Verdict
 from metax_bench.errors import MetaXError, SettingsError
@@ -76,7 +77,9 @@ def check_declaration(name: str) -> Check:
         plugins.load("evaluators", kind.evaluator)
         if not kind.__doc__ or kind.__doc__.startswith(f"{kind.__name__}("):  # which is what dataclass writes
             yield "It needs a docstring, for --help and list."
-        shared = {word for field in dataclasses.fields(RunOptions) for word in (field.name, flag(field))}
+        yielding = RequestOptions.__dataclass_fields__  # a suite's own setting takes such a flag over
+        reserved = (field for field in dataclasses.fields(RunOptions) if field.name not in yielding)
+        shared = {word for field in reserved for word in (field.name, flag(field))}
         for field in dataclasses.fields(kind):
             if {field.name, flag(field)} & {*shared, "--json", "--dry-run"}:
                 yield f"Every run has {flag(field)} already. Rename the setting {field.name}."

@@ -96,6 +96,8 @@ def _model(client: MetaXClient, wanted: str | None) -> Finding:
     if vendors == ["metax"]:
         return "ok", f"{model} is on offer, and the catalogue puts it on MetaX alone."
     where = f"puts it on {', '.join(vendors)}" if vendors else "does not say where it runs"
+    if not vendors and (status := client.engine.run(client.catalogue()).status) not in (None, 200):
+        where = f"refused to answer (HTTP {status})"
     return "warning", f"{model} is on offer, but the catalogue {where}. Another vendor's GPU may answer."
 
 

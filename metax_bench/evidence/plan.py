@@ -74,7 +74,9 @@ class Endpoint(msgspec.Struct, kw_only=True):
     proxy: str | None = None
     name: str | None = None
     api: str = "chat"
+    request: dict[str, Any] = {}  # the other options that change what is asked
     headers: list[str] = []  # their names only
+    cert_sha256: str | None = None
     hardware: Hardware | None = None
 
 
@@ -134,6 +136,22 @@ class Plan(msgspec.Struct, kw_only=True, dict=True):
         return {name: json_sha256(facet) for name, facet in _facets(self.stored).items()}
 
 
+def _asked(plan: dict[str, Any]) -> dict[str, Any]:
+    """Each request option that was given, as `request.NAME`; by target, where the targets differ in it."""
+    each = {
+        name: {**target.get("request", {}), **({"api": api} if (api := target.get("api", "chat")) != "chat" else {})}
+        for name, target in (plan.get("targets") or {"": plan["target"]}).items()
+    }
+    values = {
+        option: {name: own.get(option) for name, own in each.items()} for given in each.values() for option in given
+    }
+    return {
+        f"request.{option}": first if all(value == first for value in by_target.values()) else by_target
+        for option, by_target in values.items()
+        for first in [next(iter(by_target.values()))]
+    }
+
+
 def _facets(plan: dict[str, Any]) -> dict[str, dict[str, Any]]:
     def steady(target: dict[str, Any]) -> dict[str, Any]:
         return {**target, "url": None} if target["kind"] == "sim" else target  # its port is chance
@@ -142,7 +160,7 @@ def _facets(plan: dict[str, Any]) -> dict[str, dict[str, Any]]:
     settings = {name: value for name, value in plan.get("settings", {}).items() if name not in sample}
     targets = {name: steady(target) for name, target in plan.get("targets", {}).items()}
     return {
-        "benchmark": {**settings, **plan["provenance"], "timeout_s": plan.get("timeout_s")},
+        "benchmark": {**settings, **_asked(plan), **plan["provenance"], "timeout_s": plan.get("timeout_s")},
         "environment": {
             **steady(plan["target"]),
             **plan.get("machine", {}),

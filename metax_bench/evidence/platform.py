@@ -3,7 +3,7 @@
 from urllib.parse import urlsplit
 
 GITEE_HOST = "ai.gitee.com"
-PLATFORM_HOSTS = (GITEE_HOST, "api.moark.com", "api.moark.ai")
+PLATFORM_HOSTS = (GITEE_HOST, "moark.com", "api.moark.com", "api.moark.ai")
 PLATFORM_MESSAGES_PATH = "/anthropic/v1"  # the base of its Messages API, beside the /v1 of the others
 
 

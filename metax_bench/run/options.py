@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from metax_bench.attribution.probes.options import ProbeOptions
+from metax_bench.client.options import RequestOptions
 from metax_bench.config.options import option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import check_unsealed
 
 
 @dataclasses.dataclass(kw_only=True)
-class RunOptions(ProbeOptions):
+class RunOptions(RequestOptions, ProbeOptions):
     target: tuple[str, ...] = option(
         (), "gitee, sim, a base URL or a YAML file; for several, repeat NAME=SPEC. Default: METAX_TARGET, else gitee."
     )

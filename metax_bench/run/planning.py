@@ -11,6 +11,8 @@ import msgspec
 from metax_bench.analysis.thresholds import Thresholds, read_thresholds
 from metax_bench.attribution.probes.options import ProbeOptions
 from metax_bench.client.group import ClientGroup, open_targets
+from metax_bench.client.options import INPUT_ONLY_APIS, RequestOptions
+from metax_bench.client.shaping import most_tokens_under
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import pretty_json, timestamp as now, write_file
 from metax_bench.evidence.folder import RunFolder
@@ -48,6 +50,9 @@ def make_plan(
     clients, probes = ClientGroup.of(client) if client else None, probes or ProbeOptions()
     chosen = clients.choose_models(models, suite.assisting_models()) if clients else list(models)
     probes.of_targets(clients)
+    asked = [each.target.options for each in clients.clients.values()] if clients else []
+    if suite.needs_text and (api := next((each.api for each in asked if each.api in INPUT_ONLY_APIS), None)):
+        raise SettingsError(f"{suite.name} reads the text of replies, and --api {api} gives none.")
     work = suite.resolve(chosen, client)
     allow_streams(work.streams * (len(clients.clients) if clients else 1))
     called = called_models(work.blocks)
@@ -66,7 +71,7 @@ def make_plan(
             suite_version=suite.version,
             evaluator=suite.evaluator,
             data_sha256=work.data_sha256,
-            unmodified=work.unmodified,
+            unmodified=work.unmodified and not any(each.of_body.keys() - {"no_stream"} for each in asked),
             scaffold=work.scaffold,
         ),
         target=target,
@@ -76,7 +81,7 @@ def make_plan(
         sample_settings=list(suite.sample_settings),
         timeout_s=clients.first.timeout_s if clients else None,
         work=work.blocks,
-        tokens_per_call=work.tokens_per_call,
+        tokens_per_call=work.tokens_per_call and most_tokens_under(work.tokens_per_call, asked),
         prices=known,
         budget=budget,
         thresholds=read_thresholds(thresholds, measurable) if thresholds else {},
@@ -119,12 +124,18 @@ def start(
 @contextlib.contextmanager
 def planned(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXClient | ClientGroup | None"]]:
     """The plan that a suite and its options give, and the client that will carry it out."""
+    own = suite.settings()  # one of the same name has taken the flag, as a scored suite's temperature does
+    request = RequestOptions(**{name: value for name, value in options.given().items() if own.get(name) != value})
     with contextlib.ExitStack() as stack:
         client = None
         if suite.needs_target:
-            client = stack.enter_context(open_targets(options.target, options.api_key_env, options.proxy))
-        elif options.target not in ((), ("local",), ("sim",)):
-            raise SettingsError(f"{suite.name} calls no endpoint. Leave out --target.")
+            earlier = RunFolder.open(options.resume).plan.endpoints.values() if options.resume else ()
+            frozen = {endpoint.name: endpoint for endpoint in earlier}
+            targets = open_targets(options.target, options.api_key_env, options.proxy, request, frozen)
+            client = stack.enter_context(targets)
+        elif options.target not in ((), ("local",), ("sim",)) or request.given():
+            unused = next(iter(request.given()), "target").replace("_", "-")
+            raise SettingsError(f"{suite.name} calls no endpoint. Leave out --{unused}.")
         plan = make_plan(
             suite,
             client,

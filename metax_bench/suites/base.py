@@ -40,6 +40,7 @@ class Suite(Options, ABC):
     evaluator: ClassVar[str]  # an entry point in `metax_bench.evaluators`
     example: ClassVar[str] = "--target sim"  # flags that make a command to copy
     needs_target: ClassVar[bool] = True
+    needs_text: ClassVar[bool] = True  # false if it can also time an API that writes none, such as embeddings
     sample_settings: ClassVar[tuple[str, ...]] = ()  # those that change how often or how fast, but not the work
     # The measurements that may be marked `official` (`*` is a wildcard), each with where the authors publish the rule.
     official_rules: ClassVar[Mapping[str, str]] = {}

@@ -131,7 +131,7 @@ def test_a_model_outside_the_package_does_not_stop_the_others(gitee, cli):
     assert [seen.json["model"] for seen in gitee.calls] == ["out", "in", "in", "in", "in"]
 
 
-def test_a_retired_default_lists_the_models_with_metax_first(gitee, cli):
+def test_a_model_that_is_not_on_offer_lists_the_models_with_metax_first(gitee, cli):
     vendors = {"elsewhere": ["iluvatar"], "mixed": ["bailian", "metax"], "ours": ["metax"]}
     gitee.offer(*vendors, "an-image-model")
     catalogue = [
@@ -139,7 +139,7 @@ def test_a_retired_default_lists_the_models_with_metax_first(gitee, cli):
         for model, names in vendors.items()
     ]
     gitee.routes["/api/pay/service/operations"] = Response(body=catalogue)
-    result = cli()
+    result = cli("--model", "DeepSeek-V3.2")
     assert (result.code, gitee.calls) == (2, [])
     assert "'DeepSeek-V3.2'" in result.err and "from: ours (MetaX only), mixed, elsewhere." in result.err
 
@@ -175,3 +175,48 @@ def test_tls_passes_through_a_proxy_unread(gitee):
             record = client.chat(QUESTION).record
     assert heads == [b"CONNECT ai.gitee.com:443 HTTP/1.1\r\nHost: ai.gitee.com:443\r\n\r\n"]
     assert record.attribution == "pinned" and record.proxy
+
+
+@pytest.mark.parametrize("host", ["api.moark.com", "api.moark.ai"])
+def test_the_platforms_other_hosts_are_pinned_too(gitee, monkeypatch, cli, host):
+    MetaXClient(f"https://{host}/v1").chat(QUESTION)
+    monkeypatch.setenv("GITEE_AI_BASE_URL", f"https://{host}/v1")
+    assert cli("--runs", 1, "--out", "run", "--json").json["attribution"] == "pinned"
+    assert {(seen.headers["host"], seen.headers["x-failover-enabled"]) for seen in gitee.calls} == {(host, "false")}
+    assert cli("verify", "run").code == 0
+
+
+def test_messages_go_where_the_platform_serves_them(gitee, cli):
+    message = {"type": "message", "content": [{"text": "a"}], "stop_reason": "end_turn"}
+    gitee.routes["/anthropic/v1/messages"] = Response(body=message)
+    assert cli("--runs", 1, "--api", "messages", "--out", "run").code == cli("verify", "run").code == 0
+    (headers,) = (seen.headers for seen in gitee.requests if seen.body)
+    assert (headers["x-api-key"], headers["x-failover-enabled"]) == (GITEE_TOKEN, "false")
+
+
+def test_without_the_default_model_the_cheapest_on_metax_alone_is_announced(gitee, capsys):
+    def entry(model, *vendors, **prices):
+        return {
+            "service": {"ident": model},
+            "operations": [{"type": "text2text", "vendor": v, **prices} for v in vendors],
+        }
+
+    catalogue = [
+        entry("free", "iluvatar", price=0),
+        entry("mixed", "metax", "bailian", price="0.0001"),
+        entry("dear", "metax", price="0.02", input_million_tokens_price=0.1),
+        entry("cheap", "metax", price=0, input_million_tokens_price=1, output_million_tokens_price=4),
+        entry("unpriced", "metax"),
+        entry("not-offered", "metax", price=0),
+    ]
+    gitee.offer("free", "mixed", "dear", "cheap", "unpriced")
+    gitee.routes["/api/pay/service/operations"] = lambda seen: (
+        Response(body=catalogue) if seen.headers["user-agent"].startswith("Mozilla/5.0") else Response(403)
+    )
+    assert MetaXClient().chat(QUESTION).record.model == "cheap"
+    assert "is used: cheap" in capsys.readouterr().err
+    with pytest.raises(SettingsError, match="does not offer"):
+        MetaXClient().chat(QUESTION, "DeepSeek-V3.2")
+    gitee.routes["/api/pay/service/operations"] = Response(403)
+    with pytest.raises(SettingsError, match="answered HTTP 403"):
+        MetaXClient().chat(QUESTION)

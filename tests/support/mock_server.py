@@ -64,7 +64,11 @@ class Handler(BaseHTTPRequestHandler):
         seen = Seen(self.path, {k.lower(): v for k, v in self.headers.items()}, body, self.client_address[1])
         mock.requests.append(seen)
         route = "/" + self.path.split("://")[-1].partition("/")[2].partition("?")[0]
-        answer = mock.reply if route.endswith("/chat/completions") else mock.routes.get(route, Response(404))
+        answer = (
+            mock.reply
+            if route.endswith("/chat/completions") and route not in mock.routes
+            else mock.routes.get(route, Response(404))
+        )
         with mock.counted():
             answer = answer(seen) if callable(answer) else answer
             self.send_whole(answer) if isinstance(answer, Response) else self.send_stream(answer)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from metax_bench.attribution.observations import NO_ANSWER, UNKNOWN_FORMAT, Probed
@@ -43,10 +43,10 @@ def settled(read: Callable[[], T], before: T) -> T:
     return latest
 
 
-def fetch(client: "MetaXClient", path: str) -> bytes:
+def fetch(client: "MetaXClient", path: str, headers: Mapping[str, str] | None = None) -> bytes:
     """A page of the run's own target: the client connects to no other host."""
     try:
-        exchange = client.engine.run(asyncio.wait_for(client.get(path), TIMEOUT_S))
+        exchange = client.engine.run(asyncio.wait_for(client.get(path, headers=headers), TIMEOUT_S))
     except TimeoutError:
         raise ProbeError(NO_ANSWER) from None
     if exchange.status != 200 or not exchange.complete:

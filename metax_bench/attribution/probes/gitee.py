@@ -8,7 +8,7 @@ import msgspec
 
 from metax_bench.attribution.observations import UNKNOWN_FORMAT, Package
 from metax_bench.attribution.probes.asking import ProbeError, fetch, settled
-from metax_bench.client.catalogue import CATALOGUE_PATH, chat_vendors
+from metax_bench.client.catalogue import CATALOGUE_HEADERS, CATALOGUE_PATH, chat_vendors
 from metax_bench.client.targets import redact
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class _Account(msgspec.Struct):
 
 def vendors(client: "MetaXClient", models: Sequence[str]) -> dict[str, list[str]]:
     """The GPU vendors of those of the models that the catalogue lists."""
-    listed = chat_vendors(fetch(client, str(client.target.url.join(CATALOGUE_PATH))))
+    listed = chat_vendors(fetch(client, str(client.target.url.join(CATALOGUE_PATH)), CATALOGUE_HEADERS))
     if not listed:
         raise ProbeError(UNKNOWN_FORMAT)
     known = {model.casefold(): names for model, names in listed.items()} | listed

@@ -24,8 +24,19 @@ class ToolCallDelta(msgspec.Struct, gc=False):
     function: Function | None = None
 
 
+class Part(msgspec.Struct, gc=False):
+    """Some servers, such as Mistral's, give the content as a list of these."""
+
+    text: str | None = None
+    thinking: "str | list[Part] | None" = None
+
+
+def _joined(parts: str | list[Part] | None) -> str:
+    return parts if isinstance(parts, str) else "".join(part.text or "" for part in parts or ())
+
+
 class Delta(msgspec.Struct, gc=False):
-    content: str | None = None
+    content: str | list[Part] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
@@ -34,7 +45,8 @@ class Delta(msgspec.Struct, gc=False):
 
 class Choice(msgspec.Struct, gc=False):
     delta: Delta | None = None
-    message: Delta | None = None  # from a server that ignored `stream`
+    message: Delta | None = None  # in a reply that is not streamed
+    text: str | None = None  # in the completions API
     finish_reason: str | None = None
     usage: dict[str, Any] | None = None
     error: Any = None
@@ -71,7 +83,7 @@ class Reply(Reader):
 
     def __init__(self, on_text: Callable[[str], None] | None = None) -> None:
         super().__init__()
-        self._on_text, self._stream = on_text, EventStream()
+        self.on_text, self._stream = on_text, EventStream()
         self._content: list[str] = []
         self._content_times: list[float] = []
         self._reasoning: list[str] = []
@@ -80,6 +92,8 @@ class Reply(Reader):
         self.token_times: list[float] = []  # of each chunk that carried content, reasoning or a tool call
         self.last_event: float | None = None
         self.done = False
+        self.whole = False  # whether it came as one JSON document, and not as a stream
+        self.request = b""  # the body that it answers
         self.finish_reason: str | None = None
         self.error: Any = None  # as the server put it
         self.malformed: bytes | None = None
@@ -92,13 +106,17 @@ class Reply(Reader):
         self.tool_calls: list[dict[str, Any]] = []
         self.first_answer: float | None = None
 
+    @property
+    def progressed(self) -> float | None:
+        return self.token_times[-1] if self.token_times else None
+
     def feed(self, times: list[float], pieces: list[bytes]) -> None:
         if self.last_event is None:
             super().feed(times, pieces)  # it may turn out not to be a stream
         for at, kind, data in self._stream.feed(times, pieces):
             if not self.done:
                 self.event(at, kind, data)
-        self.eager = not self.token_times or self._on_text is not None
+        self.eager = not self.token_times or self.on_text is not None
 
     def event(self, at: float, kind: bytes, data: bytes) -> None:
         """Take one event. Another API's reader overrides this."""
@@ -118,9 +136,13 @@ class Reply(Reader):
         if chunk.choices:
             choice = chunk.choices[0]
             if delta := choice.delta or choice.message:
-                self.add(
-                    at, delta.content or delta.refusal, delta.reasoning_content or delta.reasoning, delta.tool_calls
-                )
+                content, reasoning = delta.content or delta.refusal, delta.reasoning_content or delta.reasoning
+                if isinstance(content, list):
+                    reasoning = reasoning or "".join([_joined(part.thinking) for part in content])
+                    content = _joined(content)
+                self.add(at, content, reasoning, delta.tool_calls)
+            elif choice.text:
+                self.add(at, choice.text, None, None)
             if choice.finish_reason:
                 self.finish_reason = choice.finish_reason
             if choice.usage:
@@ -151,8 +173,8 @@ class Reply(Reader):
         if content:
             self._content.append(content)
             self._content_times.append(at)
-            if self._on_text:
-                self._tell(self._on_text, content)
+            if self.on_text:
+                self._tell(self.on_text, content)
         if reasoning:
             self._reasoning.append(reasoning)
         called = bool(calls) and any([self._add_tool_call(call) for call in calls or ()])  # noqa: C419 (add them all)
@@ -165,7 +187,7 @@ class Reply(Reader):
         try:
             on_text(text)
         except Exception as error:
-            self._on_text = None
+            self.on_text = None
             raise WireError("cancelled", f"on_text raised {type(error).__name__}") from error
 
     def _add_tool_call(self, delta: ToolCallDelta) -> bool:
@@ -185,6 +207,7 @@ class Reply(Reader):
             self.feed([at], [b"\n\n"])  # a last event need not have its blank line
             if self.last_event is None and self.body.lstrip().startswith(b"{"):
                 self.event(at, b"", bytes(self.body))
+                self.done = self.whole = True
         text, reasoning = "".join(self._content), "".join(self._reasoning)
         start = 0
         if not reasoning:

@@ -1,12 +1,51 @@
-"""A reply of OpenAI's Responses API. Its finish reason is given in the words of chat completions."""
+"""OpenAI's Responses API. A reply's finish reason is given in the words of chat completions."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from metax_bench.client.dialects.typed_events import TypedReply
+from metax_bench.client.request import Message, text_of
 
 ENDINGS = ("completed", "incomplete", "failed", "cancelled")
+
+
+def _part(part: dict[str, Any]) -> dict[str, Any]:
+    if part.get("type") == "image_url":
+        image = part["image_url"] if isinstance(part["image_url"], dict) else {"url": part["image_url"]}
+        return {"type": "input_image", "image_url": image["url"], "detail": image.get("detail", "auto")}
+    return {**part, "type": "input_text"} if part.get("type") == "text" else part
+
+
+def _items(message: Message) -> Iterator[dict[str, Any]]:
+    role, content = message.get("role"), message.get("content")
+    if role == "tool":
+        yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": content}
+    elif content and role == "assistant":
+        said = text_of({"content": content}, "responses")
+        yield {"type": "message", "role": role, "content": [{"type": "output_text", "text": said}]}
+    elif content:
+        yield {"role": role, "content": content if isinstance(content, str) else list(map(_part, content))}
+    for call in message.get("tool_calls") or ():
+        yield {"type": "function_call", "call_id": call.get("id"), **call["function"]}
+
+
+def _flat(described: Any) -> Any:
+    """Chat completions nest a tool's or a format's fields under its type; this API does not."""
+    nested = isinstance(described, dict) and described.get(described.get("type", ""))
+    return {"type": described["type"], **nested} if isinstance(nested, dict) else described
+
+
+def body(chat: dict[str, Any]) -> dict[str, Any]:
+    asked = {"max_output_tokens" if name == "max_tokens" else name: _flat(value) for name, value in chat.items()}
+    asked.pop("stream_options", None)
+    asked["input"] = [item for message in asked.pop("messages") for item in _items(message)]
+    if "tools" in asked:
+        asked["tools"] = list(map(_flat, asked["tools"]))
+    if "response_format" in asked:
+        asked["text"] = {"format": asked.pop("response_format")}
+    return asked
 
 
 class Part(msgspec.Struct):

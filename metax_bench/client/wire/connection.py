@@ -84,7 +84,7 @@ class Connection:
                 self._ended(exchange)
             elif len(exchange.pieces) >= self._batch:
                 exchange.hand_over()
-                if not exchange.reader.eager:
+                if not (exchange.reader.eager or exchange.listener):
                     self._batch = PIECES_PER_BATCH
                     self._engine.poller.prefer(self, urgent=False)
         except ssl.SSLError as error:
@@ -122,8 +122,7 @@ class Connection:
     def on_headers_complete(self) -> None:
         assert self._exchange and self._parser
         if (status := self._parser.get_status_code()) >= 200:  # 1xx only announces the reply
-            self._exchange.status = status
-            self._exchange.reader.begin(status, self._exchange.headers)
+            self._exchange.begin(status)
 
     def on_body(self, data: bytes) -> None:
         exchange = self._exchange

@@ -38,11 +38,19 @@ class Reader:
     def __init__(self) -> None:
         self.body = bytearray()
 
+    @property
+    def progressed(self) -> float | None:
+        """When the reply last got further. A keep-alive does not count."""
+        return None
+
     def begin(self, status: int, headers: dict[str, str]) -> None:
         """The reply's head has arrived."""
 
     def feed(self, times: list[float], pieces: list[bytes]) -> None:
         self.body += b"".join(pieces)
+
+    def broke(self, failure: WireError) -> None:
+        """For a listener: no more will come."""
 
 
 class Exchange:
@@ -50,6 +58,9 @@ class Exchange:
 
     def __init__(self, reader: Reader, body: bytes = b"", pacer: Pacer | None = None) -> None:
         self.reader, self.body, self.pacer = reader, body, pacer or Pacer()
+        self.listener: Reader | None = None  # gets the same bytes, as they come
+        self.timeout_s: float | None = None  # instead of the pool's
+        self.patient = False  # whether the time-out limits each silence, and not the whole
         self.due: float | None = None  # None until the pacer has let it go
         self.sent: float | None = None
         self.wall = time.time()
@@ -66,6 +77,11 @@ class Exchange:
         self.pieces: list[bytes] = []
         self._size = 0
 
+    def begin(self, status: int) -> None:
+        self.status = status
+        for reader in filter(None, (self.reader, self.listener)):
+            reader.begin(status, self.headers)
+
     def hand_over(self) -> None:
         """Give the reader the pieces that have gathered."""
         times, pieces, self.times, self.pieces = self.times, self.pieces, [], []
@@ -73,10 +89,14 @@ class Exchange:
         if self._size > MAX_REPLY_BYTES:
             raise WireError("too_large", f"The reply passed the limit of {MAX_REPLY_BYTES >> 20} MiB")
         self.reader.feed(times, pieces)
+        if self.listener:
+            self.listener.feed(times, pieces)
 
     def fail(self, failure: WireError) -> None:
         if not self.complete and not self.failure:
             self.failure, self.latest = WireError(failure.kind, str(failure)), now()  # no traceback, so no cycle
+            if self.listener:
+                self.listener.broke(self.failure)
 
     def ms(self, instant: float | None) -> float | None:
         """Milliseconds from writing the request to an instant."""

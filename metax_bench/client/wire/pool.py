@@ -23,6 +23,14 @@ from metax_bench.errors import SettingsError
 MAX_IDLE_S = 4.0  # many servers hang up after 5 s, and a request that crosses their close would fail
 
 
+async def _while_it_progresses(exchange: Exchange, ended: asyncio.Future[None], silence_s: float) -> None:
+    while not ended.done():
+        exchange.hand_over()
+        if (left_s := (exchange.reader.progressed or exchange.sent or 0) + silence_s - now()) <= 0:
+            raise TimeoutError
+        await asyncio.wait([ended], timeout=left_s)
+
+
 class Pool:
     def __init__(self, engine: Engine, target: Target, timeout_s: float) -> None:
         self._engine, self._target, self._timeout_s = engine, target, timeout_s
@@ -37,16 +45,20 @@ class Pool:
         self._engine.poller.catch_up()  # a wave of long requests takes longer to write than a first token to come
         exchange.queue_s = max(0.0, now() - exchange.due)
         connection = self._reusable()
-        began = self._stalls.begin()
+        began, limit_s = self._stalls.begin(), exchange.timeout_s or self._timeout_s
         try:
-            async with asyncio.timeout(self._timeout_s):
+            async with asyncio.timeout(limit_s) as deadline:
                 connection = connection or await self._connect()
-                await connection.send(head + exchange.body, exchange)
+                ended = connection.send(head + exchange.body, exchange)
+                if exchange.patient:
+                    deadline.reschedule(None)
+                    await _while_it_progresses(exchange, ended, limit_s)
+                await ended
         except WireError as error:
             exchange.fail(error)
         except TimeoutError:
-            waiting = "No complete reply" if connection else "No connection"
-            exchange.fail(WireError("timeout", f"{waiting} within {self._timeout_s:g} s"))
+            lacking = "connection" if not connection else "further token" if exchange.patient else "complete reply"
+            exchange.fail(WireError("timeout", f"No {lacking} within {limit_s:g} s"))
         finally:
             exchange.lag_s = max(exchange.lag_s, self._stalls.end(began))
             if connection:
@@ -89,8 +101,8 @@ class Pool:
 
     @cached_property
     def _tls_context(self) -> ssl.SSLContext:
-        try:
-            return httpx2.create_ssl_context()
+        try:  # a certificate that the user names by its digest needs no authority
+            return httpx2.create_ssl_context(verify=not self._target.options.cert_sha256)
         except OSError as error:
             raise SettingsError(f"Cannot load the certificates that SSL_CERT_FILE names: {error.strerror}.") from None
 
@@ -105,11 +117,17 @@ class Pool:
                     await self._tunnel(sock)
                 if tls:
                     await tls.handshake(sock)
+                if tls and self._target.options.cert_sha256 not in ("", tls.certificate_sha256):
+                    raise WireError(
+                        "tls", f"The certificate of {url.host} has another digest: {tls.certificate_sha256}"
+                    )
                 if tls and self._target.attribution == "pinned":
                     tls.note_authority()
             except ssl.SSLError as error:
                 reason = getattr(error, "verify_message", None) or error.reason
-                raise WireError("tls", f"TLS with {url.host} failed: {reason}") from None
+                pin = ". To accept this very certificate, give its digest with --cert-sha256"
+                advice = pin if isinstance(error, ssl.SSLCertVerificationError) and not self._target.on_platform else ""
+                raise WireError("tls", f"TLS with {url.host} failed: {str(reason).rstrip('.')}{advice}") from None
             except OSError as error:
                 reason = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
                 raise WireError("connect", f"Cannot connect to {peer.host}:{port_of(peer)}: {reason}") from None

@@ -24,6 +24,7 @@ class Latency(Suite):
     """Time to first token, speed and total time of one or more models."""
 
     name = evaluator = "latency"
+    needs_text = False
     sample_settings = ("runs", "warmup")
 
     runs: int = option(10, "Measured calls for each model.", least=1)
