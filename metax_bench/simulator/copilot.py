@@ -13,6 +13,7 @@ KEYWORDS = {
     "chat_once": r"\b(ask|chat)\b|问",
     "list_models": r"\b(list|models)\b|模型",
 }
+UNPLAYED = {"list_suites", "quote_suite", "run_suite"}  # Copilot's other tools, which no keyword calls
 HINT = {
     False: "I am the simulator, and know only these keywords: list, benchmark, compare, verify and ask.",
     True: "我是模拟器，只认得这几个关键词：模型、测、比较、核验、问。",
@@ -27,7 +28,8 @@ _FOLDER = re.compile(r"^(?:Folder: |文件夹：)(.+)$", re.MULTILINE)
 def is_copilot(tools: list[dict[str, Any]]) -> bool:
     """Whether exactly Copilot's tools are on offer. Other agents' tools are never called."""
     functions = (tool.get("function") for tool in tools)
-    return {str(function.get("name")) if isinstance(function, dict) else "" for function in functions} == set(KEYWORDS)
+    names = {str(function.get("name")) if isinstance(function, dict) else "" for function in functions}
+    return names - UNPLAYED == set(KEYWORDS)
 
 
 def wanted_calls(question: str, conversation: str) -> list[tuple[str, dict[str, object]]]:
