@@ -35,3 +35,13 @@ def number(value: float | None, unit: str = "") -> str:
     if value % 1 == 0 or abs(value) >= 100:
         return f"{value:,.0f}"
     return f"{value:.{2 - math.floor(math.log10(abs(value)))}f}"
+
+
+# How chat templates mark reasoning that a server leaves in the content.
+REASONING_MARKS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+}

@@ -50,7 +50,9 @@ def has_sandbox():
         return False
 
 
-@pytest.mark.parametrize("example", blocks("docs/library.md", "python"), ids=["call", "run"])
+@pytest.mark.parametrize(
+    "example", blocks("docs/library.md", "python") + blocks("docs/requests.md", "python"), ids=lambda code: code[:20]
+)
 def test_the_librarys_examples_run(example, logged):
     exec(example, {})
     assert logged() and all(line["ok"] for line in logged())

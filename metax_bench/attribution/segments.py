@@ -31,6 +31,8 @@ class TargetEvidence:
         self.name, self.folder, self.prices, self.endpoint = name, evidence.folder, plan.prices, plan.endpoints[name]
         self.models = [model for model in plan.models if plan.split(model)[1] == name]
         self.calls = evidence.calls[evidence.calls.target == name] if name else evidence.calls
+        if plan.work and not plan.models:  # a recording learns its models from its calls
+            self.models = sorted(self.calls.model.unique())
 
     @property
     def attribution(self) -> Attribution:

@@ -1,7 +1,6 @@
 """The claims of who answered, and the reasons for each verdict, in English and Chinese."""
 
 from metax_bench.attribution import observations
-from metax_bench.evidence.platform import GITEE_HOST
 from metax_bench.language import Wording
 
 _PROBLEMS = {
@@ -28,8 +27,8 @@ WORDING: Wording = {
         "The first is {first}.",
         "{n:,} 次回复中有 {count:,} 次带有各自的 trace id，可在服务商的控制台核对。第一个是 {first}。",
     ),
-    "claim.host": (f"{GITEE_HOST} answered", f"作答方是 {GITEE_HOST}"),
-    "other_host": (f"Some calls did not go to https://{GITEE_HOST}.", f"有些调用没有发往 https://{GITEE_HOST}。"),
+    "claim.host": ("The platform's own host answered", "作答方是平台自己的主机"),
+    "other_host": ("Some calls went to another host, or not over HTTPS.", "有些调用发往了其他主机，或未使用 HTTPS。"),
     "no_certificate": ("No reply came, or one came without a certificate.", "没有成功的回复，或有回复缺少证书。"),
     "certificate.public": (
         "Every reply came over TLS, with a public authority's certificate for that name: SHA-256 {digests}",

@@ -3,10 +3,11 @@
 import json
 
 import pytest
-from mock_server import DONE, Response, delta
+from mock_server import DONE, Response, delta, said
 
 import metax_bench as mb
 from metax_bench.client.options import RequestOptions
+from metax_bench.text import REASONING_MARKS
 from metax_bench.verify import verify
 
 QUESTION = [{"role": "user", "content": "Name a city."}]
@@ -116,3 +117,10 @@ def test_a_model_that_is_listed_in_another_form_is_called(server, listed, asked)
     server.offer(listed, "other")
     mb.MetaXClient(server.url).chat(QUESTION, asked)
     assert json.loads(server.calls[0].body)["model"] == asked
+
+
+@pytest.mark.parametrize(("opening", "closing"), REASONING_MARKS.items())
+def test_reasoning_that_is_left_in_the_content_is_taken_out(server, opening, closing):
+    server.reply = said(f"{opening}France…{closing}Paris")
+    result = mb.MetaXClient(server.url).chat(QUESTION)
+    assert (result.reasoning, result.content) == ("France…", "Paris")

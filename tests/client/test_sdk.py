@@ -13,6 +13,7 @@ from metax_bench.client.options import RequestOptions
 QUESTION = [{"role": "user", "content": "你好"}]
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_every_kind_of_call_works_and_is_logged_before_it_returns(sim_url, logged):
     with mb.MetaXClient(sim_url) as client:
         sdk, short = client.openai, {"model": "sim-fast", "max_tokens": 4}

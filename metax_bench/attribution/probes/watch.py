@@ -42,7 +42,9 @@ def _watching(
     with contextlib.ExitStack() as sampler:
         if client.target.kind == "gitee":
             models = [model for model, target in map(folder.plan.split, folder.plan.models) if target == segment.target]
-            segment.catalogue = attempt(lambda: gitee.vendors(client, models))
+            segment.catalogue = attempt(
+                lambda: gitee.vendors(client, models if folder.plan.models else client.models())
+            )
             opening = attempt(lambda: gitee.balances(client))
             balances, segment.packages = opening.value, Probed(problem=opening.problem or UNFINISHED)
         if watch.vllm_metrics:

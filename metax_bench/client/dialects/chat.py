@@ -11,6 +11,7 @@ import msgspec
 from metax_bench.client.dialects.sse import EventStream
 from metax_bench.client.usage import merged
 from metax_bench.client.wire.exchange import Reader, WireError
+from metax_bench.text import REASONING_MARKS
 
 
 class Function(msgspec.Struct, gc=False):
@@ -232,8 +233,8 @@ class Reply(Reader):
 
 def _inline_reasoning(text: str) -> tuple[str, int]:
     """Reasoning that was left in the content, and where the answer starts. A template may supply the opening tag."""
-    before, closing, _ = text.partition("</think>")
-    opened = before.lstrip().startswith("<think>")
-    if opened or (closing and "<think>" not in before):
-        return before.lstrip().removeprefix("<think>").strip(), len(before) + len(closing)
+    for opening, closing in REASONING_MARKS.items():
+        before, closed, _ = text.partition(closing)
+        if before.lstrip().startswith(opening) or (closed and opening not in before):
+            return before.lstrip().removeprefix(opening).strip(), len(before) + len(closed)
     return "", 0
