@@ -1,11 +1,14 @@
 """The reasons not to trust a run. Each check takes the measured calls, and gives the figures that show it."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 
 import pandas as pd
 
 from metax_bench.analysis.statistics import fewest_samples
+from metax_bench.analysis.steadiness import drift_of, worth_of
 from metax_bench.evidence.flags import Flag, error_flag
+from metax_bench.evidence.plan import Plan
 
 Check = Callable[[pd.DataFrame], Iterator[Flag]]
 
@@ -14,6 +17,8 @@ LENGTH_RATIO_BETWEEN_MODELS = 1.1
 LENGTH_RATIO_WITHIN_MODEL = 1.5
 STALL_MS, USUAL_LAG_MS = 100, 20
 IDLE_SHARE, IDLE_MS = 0.1, 5
+EXCESS_RATIO, EXCESS_TOKENS = 1.1, 4  # servers count a few special tokens of their own
+_FOR_STEADINESS = ["model", "ok", "timestamp", "ttft_ms", "tpot_ms", "total_ms"]
 
 
 def _affected(calls: pd.DataFrame, which: "pd.Series[bool]") -> Iterator[tuple[str, pd.DataFrame, int]]:
@@ -88,15 +93,48 @@ def other_model(calls: pd.DataFrame) -> Iterator[Flag]:
         yield Flag.of("other_model", model=model, count=len(hit), n=n, names=sorted(hit.reported_model.unique())[:3])
 
 
+def drift(calls: pd.DataFrame) -> Iterator[Flag]:
+    for model, own in calls[_FOR_STEADINESS].groupby("model"):
+        if found := drift_of(own):
+            yield Flag.of("drift", model=model, drifted=found)
+
+
+def dependent_calls(calls: pd.DataFrame) -> Iterator[Flag]:
+    for model, own in calls[_FOR_STEADINESS].groupby("model"):
+        if found := worth_of(own):
+            yield Flag.of("dependent_calls", model=model, worth=found)
+
+
+def asked_tokens(calls: pd.DataFrame, which: str, otherwise: float | None) -> "pd.Series[float]":
+    """Each call's asked "input" or "output" length, or `otherwise` where its line does not say."""
+    asked = calls.get(f"asked_{which}_tokens", pd.Series(math.nan, calls.index))
+    return asked.astype(float).fillna(math.nan if otherwise is None else otherwise)
+
+
+def length_gaps(calls: pd.DataFrame, plan: Plan) -> Iterator[Flag]:
+    """Counts above what any suite's requests allow: a reply's cap, and the size of the plan's longest prompt."""
+    most_input, most_output = plan.tokens_per_call or (math.nan, None)
+    gaps = {
+        "over_cap": (calls.output_tokens, asked_tokens(calls, "output", most_output)),
+        "over_prompt": (calls.prompt_tokens, pd.Series(most_input, calls.index)),
+    }
+    for code, (counted, allowed) in gaps.items():
+        for model, hit, n in _affected(calls, calls.ok & (counted > EXCESS_RATIO * allowed + EXCESS_TOKENS)):
+            worst = pd.DataFrame({"counted": counted, "allowed": allowed}).loc[hit.index].nlargest(1, "counted").iloc[0]
+            yield Flag.of(code, model=model, count=len(hit), n=n, counted=worst.counted, allowed=worst.allowed)
+
+
 TIMING_CHECKS = (
     failures,
     other_model,
+    drift,
     buffered,
     client_lag,
     thin_load,
     cache_hits,
     missing_usage,
     unequal_lengths,
+    dependent_calls,
     few_samples,
 )
 

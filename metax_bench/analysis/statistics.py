@@ -1,16 +1,23 @@
-"""Estimates with 95% intervals that assume nothing about the shape of the distribution."""
+"""Estimates with 95% intervals that assume nothing about the shape of the distribution.
+
+Values come in the order of sending. Where neighbours resemble each other, an interval is wider, or there is none.
+"""
 
 import math
 from bisect import bisect_left
+from functools import lru_cache
 from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from metax_bench.analysis.dependence import worth
 from metax_bench.evidence.summary import DISTRIBUTION_PARTS, Measurement, Reproducibility
 
 ALPHA = 0.05
+# Values that wander reach further than as many independent ones as they are worth, so their range holds the median.
+WORTH_FOR_RANGE = 4
 
 
 def tidy(value: SupportsFloat) -> float:
@@ -18,10 +25,15 @@ def tidy(value: SupportsFloat) -> float:
     return float(f"{float(value):.10g}")
 
 
-def observed(values: ArrayLike) -> NDArray[np.float64]:
-    """The values that are not null, in order."""
+def series(values: ArrayLike) -> NDArray[np.float64]:
+    """The values that are not null, as they came."""
     array = np.asarray(values, dtype=float)
-    return np.sort(array[~np.isnan(array)])
+    return np.extract(~np.isnan(array), array)
+
+
+def observed(values: ArrayLike) -> NDArray[np.float64]:
+    """The values that are not null, sorted."""
+    return np.sort(series(values))
 
 
 def fewest_samples(q: float) -> int:
@@ -29,6 +41,7 @@ def fewest_samples(q: float) -> int:
     return next(n for n in range(2, 10**6) if q**n + (1 - q) ** n <= ALPHA)
 
 
+@lru_cache(1024)
 def quantile_ranks(n: int, q: float) -> tuple[int, int] | None:
     """The places, from 0, of two order statistics that enclose a quantile 95% of the time or more."""
     if n < 2 or (most_low := (1 - q) ** n) + (most_high := q**n) > ALPHA:
@@ -42,10 +55,19 @@ def quantile_ranks(n: int, q: float) -> tuple[int, int] | None:
 
 
 def quantile_interval(values: ArrayLike, q: float) -> tuple[float, float] | None:
-    """The 95% interval of a quantile; None where there are too few values for one."""
-    ordered = observed(values)
-    ranks = quantile_ranks(len(ordered), q)
-    return ranks and (tidy(ordered[ranks[0]]), tidy(ordered[ranks[1]]))
+    """The 95% interval of a quantile; None where there are too few independent values for one."""
+    sent = series(values)
+    if not quantile_ranks(n := len(sent), q):
+        return None
+    few = int(worth(sent, q))
+    if q == 0.5 and few >= WORTH_FOR_RANGE:
+        few = max(few, fewest_samples(q))
+    if not (ranks := quantile_ranks(few, q)):
+        return None
+    # The places that would do among so few values, stretched over all of them.
+    low, high = ranks[0] * (n - 1) // (few - 1), -(-ranks[1] * (n - 1) // (few - 1))
+    ordered = np.sort(sent)
+    return tidy(ordered[low]), tidy(ordered[high])
 
 
 def proportion_interval(successes: float, n: float) -> tuple[float, float] | None:
@@ -57,24 +79,31 @@ def proportion_interval(successes: float, n: float) -> tuple[float, float] | Non
     return tidy(low), tidy(high)
 
 
+def share_interval(outcomes: ArrayLike) -> tuple[float, float] | None:
+    """The 95% interval of the share of outcomes that are true, which is wider where they come in bursts."""
+    truths = np.asarray(outcomes, dtype=float)
+    weight = worth(truths) / max(len(truths), 1)
+    return proportion_interval(weight * truths.sum(), weight * len(truths))
+
+
 def quantile(name: str, model: str, values: ArrayLike, q: float, unit: str, group: str | None = None) -> Measurement:
-    ordered = observed(values)
-    value = tidy(np.quantile(ordered, q)) if len(ordered) else math.nan
+    sent = series(values)
+    value = tidy(np.quantile(sent, q)) if len(sent) else math.nan
     return Measurement(
         name=name,
         model=model,
         group=group,
         value=value if math.isfinite(value) else None,
         unit=unit,
-        n=len(ordered),
-        ci=quantile_interval(ordered, q),
+        n=len(sent),
+        ci=quantile_interval(sent, q),
     )
 
 
 def distribution(name: str, model: str, values: ArrayLike, unit: str, group: str | None = None) -> list[Measurement]:
     """The median, P95 and range of the values that were observed."""
-    ordered = observed(values)
-    return [quantile(f"{name}.{part}", model, ordered, q, unit, group) for part, q in DISTRIBUTION_PARTS.items()]
+    sent = series(values)
+    return [quantile(f"{name}.{part}", model, sent, q, unit, group) for part, q in DISTRIBUTION_PARTS.items()]
 
 
 def proportion(
@@ -85,7 +114,7 @@ def proportion(
     reproducibility_class: Reproducibility = "environmental",
     official: bool = False,
 ) -> Measurement:
-    """The share of outcomes that are true."""
+    """The share of outcomes that are true. Only an environmental one can depend on its neighbours."""
     truths = np.asarray(outcomes, dtype=bool)
     successes, n = int(truths.sum()), len(truths)
     return Measurement(
@@ -95,7 +124,7 @@ def proportion(
         value=tidy(successes / n) if n else None,
         unit="share",
         n=n,
-        ci=proportion_interval(successes, n),
+        ci=share_interval(truths) if reproducibility_class == "environmental" else proportion_interval(successes, n),
         reproducibility_class=reproducibility_class,
         official=official,
     )

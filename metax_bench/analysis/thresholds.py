@@ -11,6 +11,7 @@ import msgspec
 
 from metax_bench.config.files import read_yaml
 from metax_bench.errors import SettingsError
+from metax_bench.evidence.edits import edited_files
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Limit, Plan
 from metax_bench.evidence.summary import Gate, Measurement
@@ -51,10 +52,14 @@ def _within(value: float | None, limit: Limit) -> bool:
 
 
 def _judged(measurement: Measurement, limit: Limit, successes: dict[tuple[str, str | None], float]) -> float | None:
-    """A quantile covers only what succeeded. If the failures alone could put it past the limit, it is not known."""
+    """A quantile or a mean covers only what succeeded. It is not known if failures could put it past the limit."""
     namespace, part = measurement.name.partition(".")[0], measurement.name.rpartition(".")[2]
     percentile = re.fullmatch(r"p(\d\d)", part)
-    q = int(percentile[1]) / 100 if percentile else {"min": 0.0, "max": 1.0}.get(part)
+    q = (
+        int(percentile[1]) / 100
+        if percentile
+        else {"min": 0.0, "max": 1.0, "mean": 1.0 if limit.max is not None else 0.0}.get(part)
+    )
     if q is None:
         return measurement.value
     name = f"{namespace}.success_rate"
@@ -108,7 +113,9 @@ def assert_thresholds(run: _Reported | RunFolder | Path | str, thresholds: Thres
     folder = RunFolder.open(run) if isinstance(run, Path | str) else run if isinstance(run, RunFolder) else run.folder
     summary = folder.summary
     problems = [_miss(gate) for gate in summary.gates if not gate.passed]
-    if summary.status != "completed":  # it may lack any name, so there is no telling a misspelt one
+    if edited := edited_files(folder):
+        problems = [f"It was edited after it was sealed: {', '.join(edited)}."]
+    elif summary.status != "completed":  # it may lack any name, so there is no telling a misspelt one
         causes = [flag.message for flag in summary.flags if flag.code in ("partial", "failures")]
         problems = [f"Its status is {summary.status}.", *causes]
     elif thresholds is not None:

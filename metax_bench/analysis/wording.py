@@ -10,15 +10,58 @@ WORDING: Wording = {
         "请排除原因后重测。最常见的错误：{error}",
     ),
     "few_samples.p95": (
-        "There are too few samples for a P95: n = {n}, where a 95% interval needs {needed}. "
+        "There are too few samples for a P95: n = {n}, where a 95% interval needs {needed}. So short a run may also "
+        "be too short to tell whether calls resemble their neighbours, which would make its intervals too narrow. "
         "Read the values marked † as rough, or use --runs {needed} or more.",
-        "样本太少，不足以估计 P95：n = {n}，而 95% 置信区间需要 {needed} 次。标有 † 的数值仅供参考；请使用 --runs {needed} 或更多。",
+        "样本太少，不足以估计 P95：n = {n}，而 95% 置信区间需要 {needed} 次。"
+        "这么短的运行也可能无法判断相邻调用是否相关；若相关，其区间会偏窄。标有 † 的数值仅供参考；请使用 --runs {needed} 或更多。",
     ),
     "few_samples.median": (
         "There are too few samples for a P95: n = {n}, where a 95% interval needs {needed}, and a median's needs "
-        "{for_median}. Read the values marked † as rough, or use --runs {needed} or more.",
+        "{for_median}. So short a run is also too short to tell whether calls resemble their neighbours. "
+        "Read the values marked † as rough, or use --runs {needed} or more.",
         "样本太少，不足以估计 P95：n = {n}，而 95% 置信区间需要 {needed} 次，中位数需要 {for_median} 次。"
-        "标有 † 的数值仅供参考；请使用 --runs {needed} 或更多。",
+        "这么短的运行也无法判断相邻调用是否相关。标有 † 的数值仅供参考；请使用 --runs {needed} 或更多。",
+    ),
+    "drift": (
+        "{model} was not steady: {drifted}. Its figures blend the two and depend on the run's length. If it was warming "
+        "up, use --warmup; else find what changed, and run again.",
+        "{model} 不稳定：{drifted}。各项数字混合了前后两种状态，并随运行长度而变。若是预热所致，请使用 --warmup；否则请查明原因后重测。",
+    ),
+    **{
+        f"drifted.{metric}": (
+            f"the median {english} went from {{first_ms:number}} ms at the start to {{last_ms:number}} ms at the end",
+            f"{chinese}的中位数从开始时的 {{first_ms:number}} ms 变为结束时的 {{last_ms:number}} ms",
+        )
+        for metric, english, chinese in (
+            ("ttft_ms", "time to first token", "首 token 时延"),
+            ("tpot_ms", "time per token", "每 token 耗时"),
+            ("total_ms", "total time", "总耗时"),
+        )
+    },
+    "dependent_calls": (
+        "{model}: calls resembled their neighbours, so {worth}. Its intervals are wider for that, or left out (†). "
+        "A longer run narrows them.",
+        "{model}：相邻的调用彼此相关，{worth}。其区间已相应加宽，或不予给出（†）。加长运行可使区间变窄。",
+    ),
+    "worth": ("{n:,} calls are worth about {worth:,} independent ones", "{n:,} 次调用约相当于 {worth:,} 次独立调用"),
+    "over_cap": (
+        "{model}: in {count} of {n} calls the server counted more output than the cap allows, as much as "
+        "{counted:,.0f} tokens under a cap of {allowed:,.0f}. It ignores the cap, leaves reasoning out of it, or "
+        "miscounts; so lengths, speeds and costs are not those of the work that was asked.",
+        "{model}：{n} 次调用中有 {count} 次服务器统计的输出超过了上限，最多为 {counted:,.0f} 个 token，而上限是 {allowed:,.0f}。"
+        "服务器可能忽略了上限、未把推理计入上限，或计数有误；长度、速度和费用因此与所要求的工作不符。",
+    ),
+    "over_prompt": (
+        "{model}: in {count} of {n} calls the server counted more input than was sent, as much as {counted:,.0f} "
+        "tokens for at most {allowed:,.0f}. It adds a prompt of its own, or miscounts. Ask the provider which.",
+        "{model}：{n} 次调用中有 {count} 次服务器统计的输入多于实际发送的，最多为 {counted:,.0f} 个 token，而发送的至多 {allowed:,.0f} 个。"
+        "服务器可能加入了自己的提示词，或计数有误。请向服务商确认。",
+    ),
+    "cut_prompt": (
+        "{model}: the server counted only {counted:,.0f} tokens in a prompt of {characters:,} characters, so it "
+        "probably cut the prompt short. Raise its context length.",
+        "{model}：提示词有 {characters:,} 个字符，服务器却只统计了 {counted:,.0f} 个 token，很可能截断了提示词。请加大其上下文长度。",
     ),
     "warm_cache": (
         "Prompts had no nonce, so repeats measure the server's cache. Use --cache cold to avoid it.",

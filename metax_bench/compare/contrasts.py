@@ -1,18 +1,19 @@
 """How far two samples lie apart, and how sure that is. Samples come in the order in which they were measured.
 
-Each standard error is the larger of two: the usual one, which takes the values to be independent, and one from how
-far consecutive stretches of the run disagree, which grows when the run drifted or failed in bursts.
+Each standard error is the larger of two: the usual one, raised where neighbours resemble each other, and one from how
+far consecutive stretches of the run disagree, which grows when the run drifted.
 """
 
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from metax_bench.analysis.dependence import inflation, memory, shared_memory
 from metax_bench.analysis.statistics import ALPHA, fewest_samples, quantile_ranks, tidy
 
 Values = NDArray[np.float64]
@@ -74,27 +75,33 @@ class Contrast:
         return tidy(max(min(low, self.change), -self.limit)), tidy(min(max(high, self.change), self.limit))
 
 
-def _error(values: Values, statistic: Callable[[Values], float], if_independent: float) -> Error:
+def _raised(alike: float, n: int, q: float | None = None) -> float:
+    """The factor by which a memory raises an error. It also hides some of the values' spread from a short run."""
+    return math.sqrt(inflation(alike, n, q) * (n - 1) / (n - inflation(alike, n)))
+
+
+def _error(values: Values, statistic: Callable[[Values], float], usual: float) -> Error:
     count = min(max(len(values) // LONG_STRETCH, FEWEST), MOST_STRETCHES)
     whole = statistic(values)
     squares = sum((statistic(stretch) - whole) ** 2 for stretch in np.array_split(values, count))
-    return Error(max(if_independent, math.sqrt(squares / count / (count - 1))), count - 1)
+    return Error(max(usual, math.sqrt(squares / count / (count - 1))), count - 1)
 
 
 def _mean(values: Values) -> float:
     return float(values.mean())
 
 
-def _mean_error(values: Values) -> float:
-    return float(values.std(ddof=1)) / math.sqrt(len(values))
+def _mean_error(values: Values, alike: float = 0.0) -> float:
+    return float(values.std(ddof=1)) / math.sqrt(len(values)) * _raised(alike, len(values))
 
 
-def _quantile_error(logs: Values, q: float) -> Error:
+def _quantile_error(logs: Values, q: float, alike: float) -> Error:
     """From the distance between two order statistics, after Price and Bonett. No shape is assumed."""
     n, ordered = len(logs), np.sort(logs)
     low, high = quantile_ranks(n, q) or (0, n - 1)
     deviations = -float(special.ndtri(special.bdtr(low, n, q)) + special.ndtri(special.bdtrc(high, n, q)))
-    return _error(logs, lambda values: float(np.quantile(values, q)), (ordered[high] - ordered[low]) / deviations)
+    usual = (ordered[high] - ordered[low]) / deviations * _raised(alike, n, q)
+    return _error(logs, lambda values: float(np.quantile(values, q)), usual)
 
 
 def _floats(values: ArrayLike) -> Values:
@@ -111,7 +118,8 @@ def quantile_contrast(before: ArrayLike, after: ArrayLike, q: float = 0.5) -> Co
     plain = Contrast("relative", _each(lambda times: float(np.quantile(times, q)), a, b), (len(a), len(b)))
     if min(plain.n) < (FEWEST if q == 0.5 else fewest_samples(q)):
         return plain
-    error = _quantile_error(np.log(a), q) + _quantile_error(np.log(b), q)
+    alike_a, alike_b = shared_memory(a, b)
+    error = _quantile_error(np.log(a), q, alike_a) + _quantile_error(np.log(b), q, alike_b)
     return dataclasses.replace(plain, centre=math.log(np.quantile(b, q) / np.quantile(a, q)), error=error)
 
 
@@ -126,10 +134,36 @@ def rate_contrast(before: ArrayLike, after: ArrayLike, times_before: ArrayLike, 
     if min(plain.n) < FEWEST or not all(plain.values):
         return plain
     error_a, error_b = (
-        _error(rates / rates.mean(), _mean, _mean_error(times / times.mean()))
-        for rates, times in ((a, times_a), (b, times_b))
+        _error(rates / rates.mean(), _mean, _mean_error(times / times.mean(), alike))
+        for rates, times, alike in zip((a, b), (times_a, times_b), shared_memory(times_a, times_b), strict=True)
     )
     return dataclasses.replace(plain, centre=math.log(b.mean() / a.mean()), error=error_a + error_b)
+
+
+class ClosedLoop(NamedTuple):
+    """A throughput, with what each call behind it yielded and how long it took."""
+
+    rate: float
+    amounts: ArrayLike
+    times: ArrayLike
+
+
+def closed_loop_contrast(before: ClosedLoop, after: ClosedLoop) -> Contrast:
+    """The relative change in the throughput of users who never pause.
+
+    By Little's law that is their number times the calls' mean yield over their mean time, so it has that ratio's error.
+    Parts of the run would not do: users move in waves, and a steady server writes nothing between two of them.
+    """
+    rate_a, rate_b = (tidy(loop.rate) if math.isfinite(loop.rate) else None for loop in (before, after))
+    sides = [(_floats(loop.amounts), _floats(loop.times)) for loop in (before, after)]
+    n_a, n_b = (0 if rate is None else len(times) for rate, (_, times) in zip((rate_a, rate_b), sides, strict=True))
+    plain = Contrast("relative", (rate_a, rate_b), (n_a, n_b))
+    if min(plain.n) < FEWEST or not (rate_a and rate_b) or not all(each.sum() > 0 for side in sides for each in side):
+        return plain
+    a, b = (amounts / amounts.mean() - times / times.mean() for amounts, times in sides)
+    alike_a, alike_b = shared_memory(a, b)
+    error = _error(a, _mean, _mean_error(a, alike_a)) + _error(b, _mean, _mean_error(b, alike_b))
+    return dataclasses.replace(plain, centre=math.log(rate_b / rate_a), error=error)
 
 
 def share_contrast(before: ArrayLike, after: ArrayLike) -> Contrast:
@@ -139,7 +173,7 @@ def share_contrast(before: ArrayLike, after: ArrayLike) -> Contrast:
     if min(plain.n) < FEWEST:
         return plain
     padded_a, padded_b = np.append(a, (0, 1)), np.append(b, (0, 1))
-    error = _error(a, _mean, _mean_error(padded_a)) + _error(b, _mean, _mean_error(padded_b))
+    error = _error(a, _mean, _mean_error(padded_a, memory(a))) + _error(b, _mean, _mean_error(padded_b, memory(b)))
     return dataclasses.replace(plain, centre=_mean(padded_b) - _mean(padded_a), error=error)
 
 
@@ -166,4 +200,6 @@ def paired_times(before: ArrayLike, after: ArrayLike) -> Contrast:
     plain = Contrast("relative", _each(lambda logs: math.exp(_mean(logs)), a, b), (len(a), len(b)), paired=True)
     if len(a) < FEWEST:
         return plain
-    return dataclasses.replace(plain, centre=_mean(b - a), error=_error(b - a, _mean, _mean_error(b - a)))
+    ratios = b - a
+    error = _error(ratios, _mean, _mean_error(ratios, memory(ratios)))
+    return dataclasses.replace(plain, centre=_mean(ratios), error=error)

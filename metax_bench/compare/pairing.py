@@ -57,6 +57,7 @@ class Side:
     summary: Summary
     items: list[ItemScores]
     models: list[str]
+    edited: Sequence[str] = ()  # the files that are not as they were sealed
 
     @property
     def attributions(self) -> list[Attribution]:

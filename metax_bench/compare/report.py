@@ -158,10 +158,11 @@ def _method(comparison: Comparison) -> list[Part]:
     say, tests = comparison.language, sum(bool(difference.ci) for difference in comparison.differences)
     text = say(
         f"The intervals are widened so that all {tests} hold together in 95% of comparisons, and further where a run "
-        "drifted. A difference is detected when its interval leaves out zero. Times cover the successful calls; “pp” "
-        "is percentage points; pairs are the same item in both runs. The seals are not checked here: use "
-        "metax-bench verify.",
-        f"区间已加宽，使全部 {tests} 个区间同时成立的概率为 95%；运行中若有漂移则进一步加宽。区间不含零即为检出差异。"
-        "时间只统计成功的调用；“对”指两次运行中的同一题目。此处不核验封印，请使用 metax-bench verify。",
+        "drifted or its calls resembled their neighbours. "
+        "A difference is detected when its interval leaves out zero. Times cover the successful calls; “pp” "
+        "is percentage points; pairs are the same item in both runs. Sealed files are checked against their "
+        "seals; metax-bench verify also recomputes them.",
+        f"区间已加宽，使全部 {tests} 个区间同时成立的概率为 95%；运行中若有漂移或相邻调用相关则进一步加宽。区间不含零即为检出差异。"
+        "时间只统计成功的调用；“对”指两次运行中的同一题目。封存的文件已与封印核对；metax-bench verify 还会重新计算。",
     )
     return [Paragraph(text)] if tests else []

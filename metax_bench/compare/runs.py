@@ -11,6 +11,7 @@ from metax_bench.client.group import split_name
 from metax_bench.compare.pairing import ItemScores, Side
 from metax_bench.compare.verdicts import Comparison, comparison_of, differences, differing_settings
 from metax_bench.errors import SettingsError
+from metax_bench.evidence.edits import edited_files
 from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.record import qualified
 from metax_bench.language import Language, language_of
@@ -19,24 +20,24 @@ from metax_bench.report.summary import stored_summary, summarise
 NAMES = string.ascii_uppercase
 
 
-def _chosen(folder: RunFolder, wanted: str) -> list[str]:
+def _chosen(folder: RunFolder, models: list[str], wanted: str) -> list[str]:
     """The models that a name means: a model on every target, TARGET=MODEL, or a qualified name."""
     plan, (target, model) = folder.plan, split_name(wanted)
-    if chosen := [
-        name for name in plan.models if wanted in (name, plan.split(name)[0]) or name == qualified(model, target)
-    ]:
+    if chosen := [name for name in models if wanted in (name, plan.split(name)[0]) or name == qualified(model, target)]:
         return chosen
-    raise SettingsError(f"{folder} has no model {wanted!r}. Choose from: {', '.join(plan.models)}.")
+    raise SettingsError(f"{folder} has no model {wanted!r}. Choose from: {', '.join(models)}.")
 
 
 def _side(name: str, folder: RunFolder, model: str | None, say: Language) -> Side:
-    models, evidence = _chosen(folder, model) if model else folder.plan.models, Evidence.load(folder, say)
+    evidence = Evidence.load(folder, say)
+    every = folder.plan.models or sorted(evidence.calls.model.unique())  # a recording cannot name them beforehand
+    models = _chosen(folder, every, model) if model else every
     if folder.sealed:
         summary, items = stored_summary(folder, say), list(read_lines(folder.items_file, ItemScores))
     else:  # an open run's summary may be missing or stale
         evaluation = evaluate(evidence)
         summary, items = summarise(evidence, evaluation), msgspec.convert(evaluation.items, list[ItemScores])
-    return Side(name, evidence, summary, items, models)
+    return Side(name, evidence, summary, items, models, edited_files(folder))
 
 
 def load_sides(

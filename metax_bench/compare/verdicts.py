@@ -19,6 +19,7 @@ from metax_bench.report.sentences import Sentences
 
 Verdict = Literal["higher", "lower", "no detectable difference", "too few samples", "not tested"]
 
+FEWEST_TO_TELL = 30  # with fewer values, a server that wanders often passes for a steady one
 _CLIENT_SIDE = ("proxy", "system", "processor", "cores")
 
 
@@ -112,8 +113,15 @@ def _mixed(sides: Sequence[Side]) -> bool:
 
 
 def differences(sides: Sequence[Side]) -> list[Difference]:
-    """Each run against the first. Simulated numbers are never set beside real ones, nor one suite beside another."""
-    if _mixed(sides) or len({side.summary.provenance.suite for side in sides}) > 1:
+    """Each run against the first.
+
+    Simulated numbers are never set beside real ones, nor one suite beside another, nor an edited run beside any.
+    """
+    if (
+        _mixed(sides)
+        or any(side.edited for side in sides)
+        or len({side.summary.provenance.suite for side in sides}) > 1
+    ):
         return []
     found = [(other.name, *each) for other in sides[1:] for each in compared_rows(sides[0], other)]
     tests = sum(row.contrast.error is not None for *_, row in found)
@@ -144,7 +152,8 @@ def _judged(run: str, models: Models, row: Row, tests: int, sentences: Sentences
 
 
 def _obstacles(sides: Sequence[Side], settings: list[Setting], found: list[Difference]) -> list[Flag]:
-    obstacles = [Flag("simulated")] if _mixed(sides) else []
+    obstacles = [Flag.of("edited", run=side.name, files=side.edited[:3]) for side in sides if side.edited]
+    obstacles += [Flag("simulated")] if _mixed(sides) else []
     if names := [setting.name for setting in settings if setting.facet == "benchmark"]:
         obstacles.append(Flag.of("benchmark", names=names))
     observed = {difference.run for difference in found if all(difference.n)}
@@ -165,6 +174,10 @@ def _doubts(
     for other in sides[1:]:
         groups = {difference.group for difference in found if difference.run == other.name} - {None}
         yield from map(sentences.flag, pair_doubts(sides[0], other, groups))
+    if short := [
+        min(each.n) for each in found if each.detected and each.unit != "share" and min(each.n) < FEWEST_TO_TELL
+    ]:
+        yield sentences.flag(Flag.of("too_short", n=min(short), needed=FEWEST_TO_TELL))
     if names := [setting.name for setting in settings if setting.name in _CLIENT_SIDE]:
         yield sentences.flag(Flag.of("other_client", names=names))
 

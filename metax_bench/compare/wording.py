@@ -4,6 +4,15 @@ from metax_bench.language import Wording
 
 WORDING: Wording = {
     "simulated": ("Simulated numbers are never set beside real ones.", "模拟数据从不与真实数据并列比较。"),
+    "edited": (
+        "Run {run} was edited after it was sealed ({files}), so its numbers are not used. metax-bench verify says more.",
+        "运行 {run} 在封存后被改动过（{files}），因此不使用其数字。详情请用 metax-bench verify 查看。",
+    ),
+    "too_short": (
+        "A difference rests on only {n} values, too few to tell a lasting change from a server that wanders. "
+        "Confirm it with {needed} or more in each run.",
+        "有差异仅基于 {n} 个数值，不足以区分持久的变化与服务器自身的波动。请在每次运行中测 {needed} 个以上来确认。",
+    ),
     "benchmark": (
         "The runs did different work: they differ in {names}. Run again with the same settings.",
         "各次运行的测试内容不同，差别在于 {names}。请用相同的设置重测。",

@@ -1,4 +1,4 @@
-"""What the author's daily log says of a run, and of the other runs of its benchmark."""
+"""What the author's daily log says of a run, and of the other runs of its benchmark on its models and targets."""
 
 import statistics
 from collections import defaultdict
@@ -26,6 +26,13 @@ class _Call(msgspec.Struct, gc=False):
     ttft_ms: float | None
     total_ms: float | None
     target: str | None = None
+    endpoint: str = ""
+    attribution: str = "unknown"
+
+    @property
+    def subject(self) -> tuple[str, str]:
+        """What was measured. A target's name and the simulator's port are chance, and the platform has several hosts."""
+        return self.model.lower(), self.attribution if self.attribution in ("simulated", "pinned") else self.endpoint
 
 
 def log_files(log: Path) -> list[Path]:
@@ -68,13 +75,15 @@ def _described(calls: list[_Call]) -> LoggedRun:
 
 
 def log_history(folder: RunFolder, files: list[Path]) -> tuple[list[LoggedRun], list[Fault]]:
-    """The log's runs of this benchmark, oldest first, and whether it has calls of this run that the folder lacks."""
+    """The log's runs that this one was chosen from, oldest first, and whether the folder lacks calls that it has."""
     plan, name = folder.plan, folder.calls_file.name
     published = {sha256(line) for line in whole_lines(folder.calls_file)}
     runs: dict[str, dict[str, _Call]] = defaultdict(dict)
-    lacking = {}
-    for call, line in _calls(files, plan.fingerprints()["benchmark"][:16]):
-        runs[call.run_id][call.id] = call
+    benchmark, lacking = plan.fingerprints()["benchmark"][:16], {}
+    subjects = {call.subject for call, _ in _calls([folder.calls_file], benchmark) if call.phase == "measure"}
+    for call, line in _calls(files, benchmark):
+        if call.run_id == plan.run_id or call.subject in subjects:
+            runs[call.run_id][call.id] = call
         if call.run_id == plan.run_id and sha256(line) not in published:
             lacking[call.id] = call
     faults = []
@@ -94,4 +103,9 @@ def log_history(folder: RunFolder, files: list[Path]) -> tuple[list[LoggedRun], 
                 "日志中没有本次运行的调用，因此不是它写入的日志。",
             )
         )
-    return sorted((_described(list(calls.values())) for calls in runs.values()), key=lambda run: run.started), faults
+    rivals = (
+        list(calls.values())
+        for run_id, calls in runs.items()
+        if run_id == plan.run_id or any(call.phase == "measure" for call in calls.values())  # not just as a judge
+    )
+    return sorted(map(_described, rivals), key=lambda run: run.started), faults

@@ -16,12 +16,13 @@ LARGEST = 1e100  # a stranger's summary may hold numbers that no axis can span
 
 @dataclasses.dataclass
 class Point:
-    """`joined` is false for a run that was cut short, or is known not to verify."""
+    """`joined` is false for a run that was cut short or edited, or is known not to verify."""
 
     run: ListedRun
     measurement: Measurement
     value: float
     joined: bool
+    edited: bool
 
 
 @dataclasses.dataclass
@@ -84,14 +85,15 @@ def varies(found: list[tuple[ListedRun, Measurement]]) -> bool:
 
 def _points(found: list[tuple[ListedRun, Measurement]]) -> Iterable[Point]:
     """A copy of a run, such as its report in the other language, adds no point."""
-    sound = {run: run.state() not in ("faulty", "damaged") for run in dict(found)}
+    edited = {run: run.edited() for run in dict(found)}
+    sound = {run: not edited[run] and run.state() not in ("faulty", "damaged") for run in edited}
     points: dict[object, Point] = {}
     for run, measurement in found:
         assert run.plan and run.summary and measurement.value is not None
         key = run.plan.run_id, run.started, measurement.qualified_model, measurement.value
         if key not in points or not points[key].joined:
             joined = sound[run] and run.summary.status == "completed"
-            points[key] = Point(run, measurement, measurement.value, joined)
+            points[key] = Point(run, measurement, measurement.value, joined, edited[run])
     return points.values()
 
 

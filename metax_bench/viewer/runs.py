@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from metax_bench.errors import EvidenceError, MetaXError, SettingsError
+from metax_bench.evidence.edits import edited_files
 from metax_bench.evidence.encoding import file_sha256
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
@@ -44,6 +45,7 @@ class ListedRun:
     summary: Summary | None = None
     damage: str | None = None
     _verified: tuple[Mark, Verification] | None = None
+    _edited: tuple[Mark, bool] | None = None
 
     @classmethod
     def read(cls, name: str, folder: RunFolder) -> "ListedRun":
@@ -71,6 +73,16 @@ class ListedRun:
 
     def marks(self) -> Mark:
         return tuple((name, mark(path)) for name, path in self.folder.files().items())
+
+    def edited(self) -> bool:
+        """Whether its files differ from its seal, which is known far sooner than the outcome of `verify`."""
+        try:
+            marks = self.marks()
+            if not self._edited or self._edited[0] != marks:
+                self._edited = marks, bool(self.folder.irregular_files() or edited_files(self.folder))
+        except (MetaXError, OSError, RecursionError):
+            return True
+        return self._edited[1]
 
     def verification(self) -> Verification:
         """The outcome of `verify`, which is taken again whenever any file has changed."""

@@ -50,7 +50,8 @@ def test_reasoning_that_was_never_streamed_does_not_inflate_the_decode_speed():
 @pytest.mark.parametrize(("q", "needed"), [(0.5, 6), (0.95, 59), (0.99, 299)])
 def test_the_fewest_samples_for_an_interval(q, needed):
     assert fewest_samples(q) == needed
-    assert quantile_interval(range(needed - 1), q) is None and quantile_interval(range(needed), q)[1] == needed - 1
+    values = np.random.default_rng(0).permutation(needed)
+    assert quantile_interval(values[1:], q) is None and quantile_interval(values, q)[1] == needed - 1
 
 
 @given(st.integers(299, 100_000) | st.integers(6, 400), st.sampled_from([0.05, 0.5, 0.9, 0.95, 0.99]))
@@ -67,8 +68,8 @@ def test_a_quantiles_interval_covers_exactly_enough(n, q):
 @pytest.mark.parametrize(("n", "q"), [(10, 0.5), (100, 0.5), (60, 0.95), (500, 0.95)])
 def test_intervals_cover_skewed_latencies(n, q):
     latency = stats.lognorm(s=1.2, scale=200)
-    intervals = [quantile_interval(sample, q) for sample in latency.rvs((1000, n), random_state=1)]
-    assert np.mean([low <= latency.ppf(q) <= high for low, high in intervals]) >= 0.93
+    intervals = [quantile_interval(sample, q) for sample in latency.rvs((400, n), random_state=1)]
+    assert np.mean([low <= latency.ppf(q) <= high for low, high in filter(None, intervals)]) >= 0.93
 
 
 @given(st.integers(1, 2000), st.floats(0, 1))

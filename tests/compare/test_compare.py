@@ -17,6 +17,7 @@ from metax_bench.compare.contrasts import quantile_contrast
 from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.folder import Outcome
 from metax_bench.evidence.record import Operation
+from metax_bench.evidence.seal import seal
 from metax_bench.report.markdown import to_markdown
 from metax_bench.suites.capacity.suite import Capacity
 from metax_bench.suites.quality.gsm8k import Gsm8k
@@ -198,6 +199,8 @@ def test_scores_are_paired_by_item_and_another_suite_is_refused(sim_url, made):
     items = [json.loads(line) for line in run.folder.items_file.read_bytes().splitlines()]
     lost = [item | {"scores": item["scores"] | {"gsm8k.accuracy": 0}} for item in reversed(items)]
     (worse / "items.jsonl").write_text("".join(json.dumps(item) + "\n" for item in lost))
+    (worse / "seal.json").unlink()
+    seal(mb.RunFolder(worse))
     comparison = compare([run.folder, worse])
     accuracy = comparison.differences[0]
     assert accuracy.values == (run.summary.find("gsm8k.accuracy", "sim-fast").value, 0)

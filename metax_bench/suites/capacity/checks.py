@@ -6,7 +6,8 @@ from typing import Any
 from metax_bench.analysis import checks
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
-from metax_bench.analysis.statistics import proportion_interval
+from metax_bench.analysis.statistics import share_interval
+from metax_bench.analysis.steadiness import drift_of, worth_of
 from metax_bench.evidence.flags import Flag
 from metax_bench.suites.capacity.levels import MeasuredLevel, meet, verdicts, within
 from metax_bench.suites.capacity.search import highest_met, lowest_missed
@@ -15,6 +16,7 @@ from metax_bench.suites.capacity.slos import calls_needed
 HELD_SHARE = 0.9  # of the asked load
 LATE_MS = 20
 LENGTH_ERROR, TEMPLATE_TOKENS = 0.25, 50
+WRONG_SHARE = 0.05  # of the prompts; a server may cut only the longest
 FULL_REPLY_SHARE = 0.9
 CLOCK_DOUBT_MS = 50
 
@@ -64,8 +66,8 @@ def _close_call(level: MeasuredLevel) -> Seen:
     """A verdict is settled if every limit is surely met, or any is surely missed."""
     n, unsure = len(level.timed), []
     for limit in () if level.piled_up else level.limits:
-        kept = int(within(level.timed, limit).sum())
-        low, high = proportion_interval(kept, n) or (0, 1)
+        outcomes = within(level.timed, limit)
+        kept, (low, high) = int(outcomes.sum()), share_interval(outcomes) or (0, 1)
         if high < limit.share:
             return None
         if low < limit.share and kept < n:
@@ -79,15 +81,33 @@ def _stampede(level: MeasuredLevel) -> Seen:
     return {} if meet(level.timed.sort_values("start_s").iloc[int(level.load) :], level.limits) else None
 
 
+def _setting(level: MeasuredLevel, length: str) -> int | None:
+    """A length that the settings ask of every call. A file's rows may ask their own."""
+    return None if level.settings["prompts"] or level.settings["trace"] else int(level.settings[length])
+
+
 def _other_input(level: MeasuredLevel) -> Seen:
-    asked, counted = level.settings["input_tokens"], level.timed.prompt_tokens[level.timed.ok].median()
-    wrong = level.settings["turns"] == 1 and abs(counted - asked) > LENGTH_ERROR * asked + TEMPLATE_TOKENS
-    return _ratio(counted, asked) if wrong else None
+    opening = level.timed[level.timed.ok & (level.timed.turn == 0)]
+    counted, asked = opening.prompt_tokens, checks.asked_tokens(opening, "input", _setting(level, "input_tokens"))
+    wrong = (counted - asked).abs() > LENGTH_ERROR * asked + TEMPLATE_TOKENS
+    return _ratio(counted[wrong].median(), asked[wrong].median()) if wrong.mean() > WRONG_SHARE else None
 
 
 def _short_replies(level: MeasuredLevel) -> Seen:
-    asked, counted = level.settings["max_tokens"], level.timed.output_tokens[level.timed.ok].median()
-    return _ratio(counted, asked) if counted < FULL_REPLY_SHARE * asked else None
+    served = level.timed[level.timed.ok]
+    counted, asked = served.output_tokens, checks.asked_tokens(served, "output", _setting(level, "max_tokens"))
+    return _ratio(counted.median(), asked.median()) if (counted / asked).median() < FULL_REPLY_SHARE else None
+
+
+def _drift(level: MeasuredLevel) -> Seen:
+    """Later turns have longer prompts, so only the first are alike."""
+    found = drift_of(level.timed[level.timed.turn == 0])
+    return {"case": "because", "what": found} if found else None
+
+
+def _dependent(level: MeasuredLevel) -> Seen:
+    found = worth_of(level.timed, ("scheduled_ttft_ms", "tpot_ms", "scheduled_total_ms"))
+    return {"case": "because", "what": found} if found else None
 
 
 def _loose_clocks(level: MeasuredLevel) -> Seen:
@@ -96,25 +116,27 @@ def _loose_clocks(level: MeasuredLevel) -> Seen:
 
 
 def _level_flags(levels: list[MeasuredLevel], model: str) -> Iterator[Flag]:
-    judged, needed, settings = verdicts(levels, model), calls_needed(levels[0].limits), levels[0].settings
+    judged, needed = verdicts(levels, model), calls_needed(levels[0].limits)
     deciding = highest_met(judged), lowest_missed(judged)
 
     def few(level: MeasuredLevel) -> Seen:
         n = len(level.timed)
         return {"case": "few", "n": n} if level.attempt.finished and 0 < n < needed else None
 
-    lengths = {"input_length": _other_input, "short_replies": _short_replies}
     by_code: dict[str, LevelCheck] = {
         "level_cut": lambda level: None if level.attempt.finished else {},
         "client_limit": _client_limit,
         "load_not_reached": lambda level: _not_held(level) if _capped(level) else None,
         "backlog": lambda level: {} if level.piled_up else None,
+        "drift": _drift,
         "first_wave": _stampede,
         "short_level": _short,
         "call_cap": _ran_out,
         "few_samples": few,
         "close_call": lambda level: _close_call(level) if level.load in deciding else None,
-        **({} if settings["prompts"] or settings["trace"] else lengths),
+        "input_length": _other_input,
+        "short_replies": _short_replies,
+        "dependent_calls": _dependent,
         "retaken": lambda level: {"case": "attempt", "n": level.attempt.attempt} if level.attempt.attempt > 1 else None,
         "loose_clocks": _loose_clocks,
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from metax_bench.compare.contrasts import FEWEST, rate_contrast
+from metax_bench.compare.contrasts import FEWEST, ClosedLoop, Contrast, closed_loop_contrast, rate_contrast
 from metax_bench.compare.pairing import Models, Row, Side, time_rows, untested
 from metax_bench.suites.capacity.levels import MeasuredLevel, measured_levels
 from metax_bench.suites.capacity.windows import Window
@@ -26,15 +26,30 @@ def _rates(level: MeasuredLevel, among: str) -> list[float]:
     return [whole * part * FEWEST / (sum(tokens) or 1) for part in tokens]
 
 
+def _closed_loop(level: MeasuredLevel, among: str) -> ClosedLoop:
+    """With the calls that met the full load from end to end, or if those are too few, with all."""
+    calls = level.timed
+    if level.window:
+        later = calls if level.settings["ramp"] else calls.iloc[int(level.load) :]
+        if len(loaded := later[later.end_s <= level.window.closes]) >= FEWEST:
+            calls = loaded
+    tokens = calls.output_tokens.where(calls[among], 0).fillna(0)
+    return ClosedLoop(level.per_second("output_tokens", among), tokens, calls.scheduled_total_ms.fillna(0))
+
+
+def _throughput(a: MeasuredLevel, b: MeasuredLevel, among: str) -> Contrast:
+    if a.axis == "concurrency":
+        return closed_loop_contrast(_closed_loop(a, among), _closed_loop(b, among))
+    return rate_contrast(_rates(a, among), _rates(b, among), a.timed.total_ms, b.timed.total_ms)
+
+
 def rows(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
     """Each level's last attempt, timed from when its calls were due."""
     others = {level.group: level for level in measured_levels(other.evidence) if level.model == models[1]}
     for a in sorted(measured_levels(baseline.evidence), key=lambda level: level.load):
         if a.model != models[0] or not (b := others.get(a.group)):
             continue
-        calls_a, calls_b = (level.timed.sort_values("due_s", kind="stable") for level in (a, b))
         for name, among in [("output", "ok"), *([("good", "good")] if a.limits and b.limits else [])]:
-            rate = rate_contrast(_rates(a, among), _rates(b, among), calls_a.total_ms, calls_b.total_ms)
-            yield Row(f"capacity.{name}_tokens_per_s", "tokens/s", a.group, rate)
-        yield from time_rows("capacity", a.group, calls_a, calls_b, False, SCHEDULED)
+            yield Row(f"capacity.{name}_tokens_per_s", "tokens/s", a.group, _throughput(a, b, among))
+        yield from time_rows("capacity", a.group, a.timed, b.timed, False, SCHEDULED)
     yield from untested(baseline, other, models, ["capacity.max_load"])

@@ -13,7 +13,7 @@ from metax_bench.evidence.summary import Measurement
 from metax_bench.suites.capacity.attempts import Axis, axis_and_load, group_name
 from metax_bench.suites.capacity.checks import capacity_doubts
 from metax_bench.suites.capacity.levels import MeasuredLevel, measured_levels, verdicts, within
-from metax_bench.suites.capacity.names import DISTRIBUTIONS, LOAD_UNITS, OF_A_LEVEL, PARTS
+from metax_bench.suites.capacity.names import DISTRIBUTIONS, LOAD_UNITS, OF_A_LEVEL, PARTS, turn_names
 from metax_bench.suites.capacity.search import highest_met
 
 
@@ -22,10 +22,24 @@ def _figure(name: str, model: str, group: str | None, value: float | None, unit:
     return Measurement(name=f"capacity.{name}", model=model, group=group, value=known, unit=unit, n=n)
 
 
+def _cached_share(served: pd.DataFrame) -> float | None:
+    prompts = served.prompt_tokens[served.cache_read_tokens.notna()].sum()
+    return served.cache_read_tokens.sum() / prompts if prompts else None
+
+
+def _of_turns(level: MeasuredLevel) -> Iterator[Measurement]:
+    model, group = level.model, level.group
+    for turn, name in enumerate(turn_names(level.settings["turns"])):
+        served = level.timed[level.timed.ok & (level.timed.turn == turn)]
+        for metric, part in (("ttft_ms", "p50"), ("ttft_ms", "p95"), ("prompt_tokens", "p50")):
+            unit = DISTRIBUTIONS[metric]
+            yield quantile(f"capacity.{name}.{metric}.{part}", model, served[metric], PARTS[part], unit, group)
+        yield _figure(f"{name}.cached_share", model, group, _cached_share(served), "share", len(served))
+
+
 def _of_level(level: MeasuredLevel) -> Iterator[Measurement]:
     model, group, timed, n = level.model, level.group, level.timed, len(level.timed)
     served = timed[timed.ok]
-    prompts = served.prompt_tokens[served.cache_read_tokens.notna()].sum()
     figures = {
         "in_flight": level.in_flight(),
         "window_s": level.window and level.window.seconds,
@@ -36,7 +50,7 @@ def _of_level(level: MeasuredLevel) -> Iterator[Measurement]:
         "good_tokens_per_s": level.per_second("output_tokens", among="good"),
         "scheduled_total_ms.mean": served.scheduled_total_ms.mean(),
         "total_ms.mean": served.total_ms.mean(),
-        "cached_share": served.cache_read_tokens.sum() / prompts if prompts else None,
+        "cached_share": _cached_share(served),
     }
     yield proportion("capacity.success_rate", model, timed.ok, group)
     yield _figure("achieved_load", model, group, level.achieved_load, LOAD_UNITS[level.axis], n)
@@ -44,6 +58,7 @@ def _of_level(level: MeasuredLevel) -> Iterator[Measurement]:
     for metric, unit in DISTRIBUTIONS.items():
         values = (timed if metric in ("queue_ms", "lag_ms") else served)[metric]
         yield from (quantile(f"capacity.{metric}.{part}", model, values, q, unit, group) for part, q in PARTS.items())
+    yield from _of_turns(level)
     for limit in level.limits:
         yield proportion(f"capacity.within.{limit.name}", model, within(timed, limit), group)
     if level.limits:

@@ -17,7 +17,8 @@ from metax_bench.suites.capacity.slos import JUDGED, Slo, parse_slos
 from metax_bench.suites.capacity.windows import Window, backlog_grew, closed_window, open_window, whole_window
 
 _USED = """seq phase item worker timestamp ok error_kind queue_ms wait_ms lag_ms ttft_ms first_answer_ms last_token_ms
-total_ms tpot_ms decode_tokens_per_s max_gap_ms bursts buffered prompt_tokens output_tokens cache_read_tokens"""
+total_ms tpot_ms decode_tokens_per_s max_gap_ms bursts buffered prompt_tokens output_tokens cache_read_tokens
+asked_input_tokens asked_output_tokens"""
 
 
 def _on_one_clock(calls: pd.DataFrame, attempt: LevelAttempt) -> pd.DataFrame:
@@ -56,7 +57,10 @@ def meet(calls: pd.DataFrame, limits: Iterable[Slo]) -> bool:
 
 
 class MeasuredLevel:
-    """The last attempt at one level. `calls` includes its ramp, and `timed` are the calls whose times count."""
+    """The last attempt at one level.
+
+    `calls` includes its ramp. `timed` are the calls whose times count, in the order in which they were due.
+    """
 
     def __init__(self, attempt: LevelAttempt, evidence: Evidence) -> None:
         calls, settings, self._log = evidence.calls, evidence.plan.settings, evidence.folder.calls_file
@@ -64,11 +68,13 @@ class MeasuredLevel:
         self.attempt, self.model, self.group, self.settings = attempt, attempt.model, attempt.group, settings
         self.axis, self.load = axis_and_load(attempt.group)
         self.limits = parse_slos(settings["limits"])
-        self.calls = _on_one_clock(calls.loc[own, _USED.split()], attempt)
+        used = calls.loc[own, calls.columns.intersection(_USED.split())]
+        self.calls = _on_one_clock(used, attempt)
+        self.calls["turn"] = self.calls.item.astype(int) % settings["turns"]
         self.calls["good"] = self.calls.ok
         for limit in self.limits:
             self.calls["good"] &= within(self.calls, limit)
-        self.timed = measured(self.calls)
+        self.timed = measured(self.calls).sort_values("due_s", kind="stable")
 
     @cached_property
     def sessions(self) -> pd.DataFrame:

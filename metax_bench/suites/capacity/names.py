@@ -33,11 +33,20 @@ OF_A_LEVEL = {
 }
 
 
-def measurement_names(limits: Iterable[Slo]) -> list[str]:
+OF_A_TURN = ("ttft_ms.p50", "ttft_ms.p95", "prompt_tokens.p50", "cached_share")
+
+
+def turn_names(turns: int) -> list[str]:
+    """What each turn's names begin with. Single calls have none."""
+    return [f"turn_{number}" for number in range(1, turns + 1)] if turns > 1 else []
+
+
+def measurement_names(limits: Iterable[Slo], turns: int = 1) -> list[str]:
     judged = [f"within.{limit.name}" for limit in limits]
     names = [
         *("success_rate", "achieved_load", "knee", "peak_tokens_per_s", *OF_A_LEVEL),
         *(f"{metric}.{part}" for metric in DISTRIBUTIONS for part in PARTS),
+        *(f"{turn}.{name}" for turn in turn_names(turns) for name in OF_A_TURN),
         *([*judged, "limits_met", "max_load"] if judged else []),
     ]
     return [f"capacity.{name}" for name in names]

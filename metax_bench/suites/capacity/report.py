@@ -9,6 +9,7 @@ from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, interval_text, value_text
 from metax_bench.suites.capacity.attempts import axis_and_load
+from metax_bench.suites.capacity.names import OF_A_TURN, turn_names
 from metax_bench.suites.capacity.slos import parse_slos
 from metax_bench.suites.capacity.wording import WORDING
 from metax_bench.text import number
@@ -178,11 +179,29 @@ class CapacityLayout(Layout):
                 held,
             ),
         ]
-        return [
+        sections = [
             Section(title, [self._table(model, caption, columns) for model in models])
             for title, caption, columns in tables
             if columns
         ]
+        if self.plan.settings["turns"] > 1:
+            sections.append(Section(say("Turn by turn", "各轮对话"), [self._turns(model) for model in models]))
+        return sections
+
+    def _turns(self, model: str) -> Table:
+        say, rows = self.say, []
+        for load, group in self._levels(model).items():
+            for place, turn in enumerate(turn_names(self.plan.settings["turns"]), start=1):
+                found = [self._find(f"{turn}.{name}", model, group) for name in OF_A_TURN]
+                if found[0] and found[0].n:
+                    rows.append([f"{load:,g}", str(place), f"{found[0].n:,}", *map(value_text, found)])
+        header = [load_name(self._axis, say), say("Turn", "轮次"), "n", "TTFT P50", "TTFT P95"]
+        header += [say("Input tokens", "输入 token"), say("Input from cache", "缓存命中")]
+        caption = say(
+            ": each turn's successful calls, in milliseconds from the send",
+            "：每轮的成功调用，自发出时算起，单位为毫秒",
+        )
+        return Table(model + caption, header, rows, labels=2)
 
     def method(self) -> list[Part]:
         say = self.say
@@ -208,11 +227,11 @@ class CapacityLayout(Layout):
             "and a failed call counts for "
             "nothing. Limits are judged on all calls, from the time at which each was due, and a failed call misses "
             "them all. Goodput is the throughput of the calls that kept to every limit. The knee is the level with "
-            "most calls a second for its mean latency. No call is retried. Intervals assume that calls are "
-            "independent, which under load they are not quite.",
+            "most calls a second for its mean latency. No call is retried. Intervals are wider where calls were "
+            "seen to resemble their neighbours.",
             "跨越窗口边界的调用按窗口内到达的数据块计入，失败的调用不计入。限值按全部调用判定，时间从每次调用应当发出的时刻算起，"
             "失败的调用视为全部未达标。有效吞吐量只统计达到全部限值的调用。拐点是每秒调用数与平均时延之比最大的一档。"
-            "从不重试。置信区间假定各次调用相互独立，而在负载下这只是近似。",
+            "从不重试。若发现相邻调用彼此相关，置信区间会相应加宽。",
         )
         return [Paragraph(shapes[self._axis] + rest)]
 

@@ -21,6 +21,16 @@ _AT_LEVELS = {
         "keep up, or the level is too short for calls this long; a longer --duration tells which.",
         "该档结束时请求仍在积压，因此记为未达标。可能是服务器处理不过来，也可能是该档相对于调用时长太短；加长 --duration 即可分辨。",
     ),
+    "drift": (
+        "the server was not steady. The level's figures blend its start and its end, and a longer one would give others. "
+        "If the server was warming up, use --ramp; else see with --duration where it settles.",
+        "服务器不稳定。该档的数字混合了前后两种状态，时间更长结果就会不同。若是预热所致，请使用 --ramp；否则请用 --duration 观察它稳定在何处。",
+    ),
+    "dependent_calls": (
+        "calls resembled their neighbours, so intervals are wider, or left out (†). Raise --runs or --duration to "
+        "narrow them.",
+        "相邻的调用彼此相关，因此区间已加宽，或不予给出（†）。加大 --runs 或 --duration 可使区间变窄。",
+    ),
     "first_wave": (
         "the limits were missed only because of the first calls, which all users sent at one instant. "
         "If real users would not, measure again with a --ramp as long as one call.",
@@ -36,8 +46,10 @@ _AT_LEVELS = {
     ),
     "few_samples": (
         "there were too few calls for a P95 or for the limits' quantiles, where a 95% interval needs {needed}. "
-        "Read them as rough, or use --runs {needed} or more.",
-        "调用太少，不足以估计 P95 或限值中的分位数，95% 置信区间需要 {needed} 次。请仅作参考，或使用 --runs {needed} 或更多。",
+        "A short level may also be too short to tell whether calls resemble their neighbours. "
+        "Read the figures as rough, or use --runs {needed} or more.",
+        "调用太少，不足以估计 P95 或限值中的分位数，95% 置信区间需要 {needed} 次。"
+        "过短的一档也可能无法判断相邻调用是否相关。请仅作参考，或使用 --runs {needed} 或更多。",
     ),
     "close_call": (
         "so nearly as many calls kept to the limit as it asks that another run could decide otherwise. "
@@ -49,8 +61,8 @@ _AT_LEVELS = {
         "服务器统计的输入长度与要求不符。请引用服务器的数字，或按比例调整 --input-tokens。",
     ),
     "short_replies": (
-        "replies were shorter than --max-tokens, so the load was lighter than asked. Try --ignore-eos.",
-        "回复短于 --max-tokens，实际负载比要求的轻。可尝试 --ignore-eos。",
+        "replies were shorter than their cap, so the load was lighter than asked. Try --ignore-eos.",
+        "回复短于其上限，实际负载比要求的轻。可尝试 --ignore-eos。",
     ),
     "retaken": (
         "the level was cut short and measured again. The earlier attempts are in the log and the cost, and in no "
@@ -70,6 +82,7 @@ WORDING: Wording = {
     },
     "level": ("{group}", "{group}"),
     "level.ratio": ("{group} ({seen:number} / {asked:g})", "{group}（{seen:number} / {asked:g}）"),
+    "level.because": ("{group} ({what})", "{group}（{what}）"),
     "level.late": ("{group} (queue_ms P95 = {ms:number})", "{group}（queue_ms P95 = {ms:number}）"),
     "level.lasted": ("{group} ({seconds:number} s)", "{group}（{seconds:number} 秒）"),
     "level.kept": ("{group} ({limits})", "{group}（{limits}）"),

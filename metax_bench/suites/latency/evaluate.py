@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from metax_bench.analysis.checks import doubts
 from metax_bench.analysis.evaluation import Evaluation, Evidence, planned_faults
 from metax_bench.analysis.metrics import measured
@@ -12,11 +14,20 @@ from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import CALL_METRICS
 
 STANDARD_PROMPT_SHA256 = "e030ebea01568c4df0b25b37875f168e2a23e39c38d4eb82b6a6a5afb59f2e38"
+MOST_CHARACTERS_A_TOKEN, SHORT_PROMPT = 8, 500
+
+
+def _cut_prompts(calls: pd.DataFrame, prompt: str) -> Iterator[Flag]:
+    characters = len(" ".join(prompt.split()))
+    for model, counted in calls.prompt_tokens[calls.ok].groupby(calls.model).median().items():
+        if characters > MOST_CHARACTERS_A_TOKEN * counted + SHORT_PROMPT:
+            yield Flag.of("cut_prompt", model=model, counted=counted, characters=characters)
 
 
 def latency_doubts(evidence: Evidence) -> list[Flag]:
-    warm = [Flag("warm_cache")] if evidence.plan.settings.get("cache") == "warm" else []
-    return warm + doubts(measured(evidence.calls))
+    calls, settings = measured(evidence.calls), evidence.plan.settings
+    warm = [Flag("warm_cache")] if settings.get("cache") == "warm" else []
+    return [*warm, *_cut_prompts(calls, settings.get("prompt", "")), *doubts(calls)]
 
 
 def _plan_faults(plan: Plan) -> Iterator[Fault]:

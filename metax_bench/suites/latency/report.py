@@ -75,10 +75,11 @@ class LatencyLayout(Layout):
             "Times run from writing the request, on a connection that is already open, to the arrival of the first "
             "token and of the last event. Token counts are the server's. Time per token and decode speed cover the "
             "tokens after the first; end-to-end speed covers the whole call. Only successful calls are timed, and no "
-            "call is retried. Intervals come from order statistics, and assume that calls are independent.",
+            "call is retried. Intervals come from order statistics, and are wider where calls were seen to resemble "
+            "their neighbours.",
             "计时从在已建立的连接上写出请求开始，到第一个 token 和最后一个事件到达为止。token 数以服务器报告为准。"
             "每 token 耗时和解码速度只算第一个 token 之后的部分，端到端速度则算整次调用。只统计成功的调用，且从不重试。"
-            "置信区间由次序统计量得出，假定各次调用相互独立。",
+            "置信区间由次序统计量得出；若发现相邻调用彼此相关，则相应加宽。",
         )
         return [Paragraph(text)]
 

@@ -15,7 +15,7 @@ import metax_bench as mb
 from metax_bench.analysis.checks import thin_load
 from metax_bench.report.sentences import Sentences
 
-BUSY_MACHINE = {"client_lag", "thin_load"}
+BUSY_MACHINE = {"client_lag", "thin_load", "dependent_calls", "drift"}
 
 
 def summary_of(url, suite, *models):
