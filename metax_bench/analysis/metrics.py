@@ -2,9 +2,12 @@
 
 import pandas as pd
 
+from metax_bench.evidence.counts import Counted
 from metax_bench.evidence.record import AT
 
 FEWEST_TO_JUDGE_BUFFERING = 8
+# A silence after the last text can hide tokens, if it is this long against the text's own span and its gaps.
+SILENT_SHARE, SILENT_GAPS, SILENT_MS = 0.1, 3, 20
 
 
 def qualified_models(lines: pd.DataFrame) -> "pd.Series[str]":
@@ -14,15 +17,14 @@ def qualified_models(lines: pd.DataFrame) -> "pd.Series[str]":
 
 
 def with_metrics(calls: pd.DataFrame) -> pd.DataFrame:
-    """The calls, with `output_tokens`, `buffered`, `tpot_ms`, `decode_tokens_per_s` and `e2e_tokens_per_s` added.
+    """The calls, with `output_tokens`, `buffered`, `silent_end`, `tpot_ms` and the two speeds added.
 
     `model` becomes the qualified name, so that no statistic pools two targets; `asked_model` keeps the model's own.
     """
     if "model" in calls and "asked_model" not in calls:
         calls = calls.assign(asked_model=calls.model, model=qualified_models(calls))
     reasoning = calls.reasoning_tokens.fillna(0)
-    counted_apart = calls.total_tokens == calls.prompt_tokens + calls.completion_tokens + reasoning
-    output = calls.completion_tokens + reasoning.where(counted_apart, 0)
+    output = Counted(calls.prompt_tokens, calls.completion_tokens, calls.total_tokens, reasoning, calls.chunks).output
     # Reasoning that was counted but not streamed happened before the first token.
     streamed = output - reasoning.where((calls.first_answer_ms == calls.ttft_ms) & (reasoning < output), 0)
 
@@ -31,11 +33,17 @@ def with_metrics(calls: pd.DataFrame) -> pd.DataFrame:
     buffered = in_clumps | all_at_once
 
     decoding_ms = calls.last_token_ms.fillna(calls.total_ms) - calls.ttft_ms
-    timed = (streamed > 1) & (decoding_ms > 0) & ~buffered & (calls.bursts != 1)
+    silence_ms = calls.total_ms - calls.last_token_ms
+    usual_ms = (decoding_ms * (SILENT_GAPS / (calls.chunks - 1)).clip(lower=SILENT_SHARE)).clip(lower=SILENT_MS)
+    silent_end = (
+        (streamed > calls.chunks + 1) & (streamed > (1 + SILENT_SHARE) * calls.chunks) & (silence_ms > usual_ms)
+    )
+    timed = (streamed > 1) & (decoding_ms > 0) & ~buffered & ~silent_end & (calls.bursts != 1)
     tpot_ms = (decoding_ms / (streamed - 1)).where(timed)
     return calls.assign(
         output_tokens=output,
         buffered=buffered,
+        silent_end=silent_end,
         tpot_ms=tpot_ms,
         decode_tokens_per_s=1e3 / tpot_ms,
         e2e_tokens_per_s=1e3 * output / calls.total_ms.where(calls.total_ms > 0),
@@ -43,7 +51,9 @@ def with_metrics(calls: pd.DataFrame) -> pd.DataFrame:
 
 
 def measured(calls: pd.DataFrame) -> pd.DataFrame:
-    """The calls that count: not the warm-up, and not those that the user cancelled."""
+    """The calls that count, in the order of sending: not the warm-up, and not those that the user cancelled."""
     counted = (calls.phase == "measure") & (calls.error_kind != "cancelled")
     only_a_warm_up = counted.is_monotonic_increasing  # then a slice will do, which copies nothing
-    return calls.iloc[int((~counted).sum()) :] if only_a_warm_up else calls[counted]
+    kept = calls.iloc[int((~counted).sum()) :] if only_a_warm_up else calls[counted]
+    in_order = "timestamp" not in kept or kept.timestamp.is_monotonic_increasing
+    return kept if in_order else kept.sort_values("timestamp", kind="stable")

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from metax_bench.analysis.checks import length_gaps
+from metax_bench.analysis.cost import cost_flags
 from metax_bench.analysis.evaluation import Evidence
+from metax_bench.analysis.metrics import measured
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.folder import Sources
 from metax_bench.evidence.record import Attribution
@@ -24,6 +27,7 @@ def counts_of(evidence: Evidence) -> Counts:
         made=len(lines),
         failed=int((~lines.ok).sum()),
         missing=sum(max(0, b.count - int(settled.get((b.model, b.phase, b.group or ""), 0))) for b in fixed),
+        lost=int((lines.error_kind == "lost").sum()),
     )
 
 
@@ -38,6 +42,10 @@ def _log_flags(evidence: Evidence, sources: Sources) -> Iterator[Flag]:
 
 
 def run_flags(evidence: Evidence, counts: Counts, grades: dict[str, Attribution]) -> Iterator[Flag]:
+    calls = evidence.calls
+    if counts.lost:
+        priced = calls.most_cost[calls.error_kind == "lost"].notna().any() and evidence.plan.prices
+        yield Flag.of("lost", case="priced" if priced else "", count=counts.lost, n=len(calls))
     if simulated := [model for model, grade in grades.items() if grade == "simulated"]:
         yield (
             Flag("simulated") if len(simulated) == len(grades) else Flag.of("simulated", case="some", models=simulated)
@@ -49,10 +57,16 @@ def run_flags(evidence: Evidence, counts: Counts, grades: dict[str, Attribution]
         yield Flag.of("partial", case=case, missing=counts.missing, planned=counts.planned, reasons=reasons)
     if cancelled := int((evidence.calls.error_kind == "cancelled").sum()):
         yield Flag.of("cancelled", count=cancelled)
+    if raised := int(calls.timeout_s.notna().sum()):
+        yield Flag.of("timeout_raised", count=raised, seconds=calls.timeout_s.max())
+    for model, count in calls.model[calls.ok & calls.silent_end].value_counts(sort=False).items():
+        yield Flag.of("silent_end", model=model, count=count)
+    yield from cost_flags(calls, evidence.plan.prices)
+    yield from length_gaps(measured(calls), evidence.plan)
 
 
 def status_of(evidence: Evidence, counts: Counts, flags: list[Flag]) -> Status:
     cut_short = any(flag.code == "partial" for flag in flags)
-    if counts.failed == counts.made and not (cut_short and (evidence.calls.error_kind == "cancelled").all()):
+    if counts.failed == counts.made and not (cut_short and evidence.calls.error_kind.isin(["cancelled", "lost"]).all()):
         return "failed"
     return "partial" if cut_short else "completed"

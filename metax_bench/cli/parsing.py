@@ -2,6 +2,8 @@
 
 import dataclasses
 import inspect
+import os
+import re
 from collections.abc import Callable, Sequence
 from types import NoneType
 from typing import Annotated, Any
@@ -11,6 +13,19 @@ from cyclopts import App, CycloptsError, Parameter
 from metax_bench import __version__
 from metax_bench.config.options import Options, flag, hints, members
 from metax_bench.errors import SettingsError
+
+_LIKE_A_KEY = re.compile(r"(?!--)(?=.*[0-9A-Z])[!-~]{12,}|sk-\S+|[a-z]{20,}")
+_HOLDS_A_KEY = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+
+
+def without_keys(message: str, arguments: Sequence[str]) -> str:
+    """A complaint about arguments, without any that may be a key, since terminals and CI logs get shared."""
+    keys = {value for name, value in os.environ.items() if _HOLDS_A_KEY.search(name) and len(value) > 5}
+    values = (each.partition("=")[2] if each.startswith("--") else each for each in arguments)
+    for word in sorted((word for value in values for word in value.split()), key=len, reverse=True):
+        if word in keys or _LIKE_A_KEY.fullmatch(word):
+            message = message.replace(word, "[not shown]").replace(repr(word)[1:-1], "[not shown]")
+    return message
 
 
 def invoke(
@@ -33,7 +48,7 @@ def invoke(
     try:
         return int(app(list(arguments), exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
-        raise SettingsError(f"{str(error).strip()} See {app.name[0]} --help.") from None
+        raise SettingsError(f"{without_keys(str(error).strip(), arguments)} See {app.name[0]} --help.") from None
 
 
 def _flag_type(hint: Any) -> Any:

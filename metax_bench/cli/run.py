@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from metax_bench import plugins
-from metax_bench.cli.parsing import invoke, with_flags
+from metax_bench.cli.parsing import invoke, with_flags, without_keys
 from metax_bench.config.options import Options, hints, members, option
 from metax_bench.errors import SettingsError
 from metax_bench.run.options import RunOptions
@@ -29,7 +29,11 @@ def main(arguments: Sequence[str]) -> int:
             raise SettingsError(usage)
         print(usage, "For a suite's options: metax-bench run SUITE --help", sep="\n")
         return 0
-    kind = plugins.load("suites", name)
+    try:
+        kind = plugins.load("suites", name)
+    except SettingsError as error:
+        known = name in plugins.installed("suites")
+        raise (error if known else SettingsError(without_keys(str(error), [name]))) from None
     return _run(kind, f"run {name}", rest, inspect.getdoc(kind) or "")
 
 
@@ -43,19 +47,18 @@ def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **d
     def command(**given: Any) -> int:
         from metax_bench.cli.output import ask, print_json, show_run
         from metax_bench.load.budget import most_cost, quote
-        from metax_bench.run.planning import planned
-        from metax_bench.run.steps import benchmark
+        from metax_bench.run.steps import benchmark, work_ahead
         from metax_bench.text import one_line
 
         given = {**defaults, **(_as_before(kind, given["resume"]) if "resume" in given else {}), **given}
         suite, options, printing = kind.pick(given), RunOptions.pick(given), Printing.pick(given)
         if not printing.dry_run:
             return show_run(benchmark(suite, options, ask=ask), printing.json)
-        with planned(suite, options) as (plan, _):
-            if printing.json:
-                print_json({"calls": plan.max_calls, "most_cost": most_cost(plan), "plan": plan})
-            else:
-                print(one_line(quote(plan)))
+        plan = work_ahead(suite, options)
+        if printing.json:
+            print_json({"calls": plan.max_calls, "most_cost": most_cost(plan), "plan": plan})
+        else:
+            print(one_line(quote(plan, "What is left" if options.resume else "The plan")))
         return 0
 
     return invoke(with_flags(command, kind, RunOptions, Printing, **defaults), name, arguments, about)

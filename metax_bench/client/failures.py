@@ -1,6 +1,7 @@
 """Whether a call failed, in which way, and what to do about it."""
 
 import json
+import re
 from typing import Any
 
 from metax_bench.client.dialects.chat import Reply
@@ -15,6 +16,25 @@ REFUSALS = {
     "no_package": ("未购买或未授权", "not purchased or authorized"),
     "unknown_model": ("服务不存在", "service not found"),
 }
+# Other services say that an account is empty under 400, 403 or 429, by a code or in words.
+NO_CREDIT_CODES = frozenset(
+    {
+        "1113",
+        "accountoverdueerror",
+        "arrearage",
+        "billing_hard_limit_reached",
+        "exceeded_current_quota_error",
+        "insufficient_quota",
+        "insufficient_user_quota",
+    }
+)
+NO_CREDIT_WORDS = re.compile(
+    r"(额度|余额)(不足|已用尽|已用完)|欠费|insufficient (account )?(balance|credit|fund)"
+    r"|balance is (insufficient|too low|not enough)|quota is not enough",
+    re.IGNORECASE,
+)
+NO_SUCH_MODEL = re.compile(r"model [`'\"]?\S+ (not found|does not exist)|无可用渠道", re.IGNORECASE)
+LONGEST_REFUSAL = 400  # characters; a longer message quotes the prompt, which may have any words
 STATUSES = {401: "auth", 402: "no_credit", 429: "rate_limit"}
 FAILED_FINISHES = {
     "content_filter": "filtered",
@@ -45,6 +65,20 @@ def _refusal(message: str) -> str | None:
     return next((kind for kind, signs in REFUSALS.items() if any(sign in message.lower() for sign in signs)), None)
 
 
+def _others_refusal(error: Any, message: str) -> str | None:
+    if isinstance(error, bytes | bytearray):
+        try:
+            error = json.loads(error)
+        except (ValueError, RecursionError):
+            error = None
+    parts = [part for part in (error, isinstance(error, dict) and error.get("error")) if isinstance(part, dict)]
+    codes = {str(part.get(name)).lower() for part in parts for name in ("code", "type")}
+    words = message if len(message) <= LONGEST_REFUSAL else ""
+    if codes & NO_CREDIT_CODES or NO_CREDIT_WORDS.search(words):
+        return "no_credit"
+    return "unknown_model" if "model_not_found" in codes or NO_SUCH_MODEL.search(words) else None
+
+
 def http_failure(exchange: Exchange) -> tuple[str, str] | None:
     """The kind and cause of a failure that the status shows, or that left none."""
     status = exchange.status
@@ -54,7 +88,8 @@ def http_failure(exchange: Exchange) -> tuple[str, str] | None:
         return None
     message = server_message(exchange.reader.body)
     general = "redirect" if status < 400 else "request" if status < 500 else "server"
-    kind = STATUSES.get(status) or (general == "request" and _refusal(message)) or general
+    refusal = _refusal(message) if general == "request" and status not in STATUSES else None
+    kind = refusal or _others_refusal(exchange.reader.body, message) or STATUSES.get(status, general)
     return kind, f"HTTP {status}: {message}" if message else f"HTTP {status}"
 
 
@@ -64,7 +99,8 @@ def call_failure(exchange: Exchange, reply: Reply) -> tuple[str, str] | None:
         return failure
     if reply.error:
         message = server_message(reply.error)
-        return _refusal(message) or "stream_error", f"The server reported an error in its reply: {message}"
+        kind = _refusal(message) or _others_refusal(reply.error, message) or "stream_error"
+        return kind, f"The server reported an error in its reply: {message}"
     if reply.finish_reason in FAILED_FINISHES:
         return FAILED_FINISHES[reply.finish_reason], f"The reply ended with the finish reason {reply.finish_reason}"
     broke = exchange.failure

@@ -58,7 +58,8 @@ def _count(usage: dict[str, Any], *paths: str) -> int | None:
     return max(counts, default=None)
 
 
-def tokens(usage: dict[str, Any] | None) -> Tokens:
+def tokens(usage: dict[str, Any] | None, input_only: bool = False) -> Tokens:
+    """An API that is `input_only` writes nothing, so its prompt and its total are one count."""
     usage = usage or {}
     cache_read, cache_write = _count(usage, *CACHE_READ), _count(usage, *CACHE_WRITE)
     prompt = _count(usage, "prompt_tokens")
@@ -68,6 +69,8 @@ def tokens(usage: dict[str, Any] | None) -> Tokens:
     completion, total = _count(usage, "completion_tokens", "output_tokens"), _count(usage, "total_tokens")
     if not (prompt or completion or total):  # no call uses no tokens: these zeros are placeholders
         return Tokens(None, None, None, None, None, None)
+    if input_only:
+        prompt, total = prompt or total, total or prompt
     if total is None and prompt is not None and completion is not None:
         total = prompt + completion
     return Tokens(prompt, completion, total, cache_read, cache_write, _count(usage, *REASONING))

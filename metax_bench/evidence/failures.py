@@ -3,8 +3,13 @@
 # These end a call for reasons that say nothing of the work, so resuming makes the call again.
 RUN_ENDING = frozenset({"auth", "trial_spent", "no_access", "no_package", "no_credit"})
 MODEL_ENDING = frozenset({"not_entitled", "unknown_model"})
-UNFINISHED = RUN_ENDING | MODEL_ENDING | {"cancelled"}
+UNFINISHED = RUN_ENDING | MODEL_ENDING | {"cancelled", "lost"}
 RETRYABLE = frozenset({"rate_limit", "server", "connect", "disconnected"})
+# What a model's reply, or an item's prompt, can bring about. Any other failure is the service's.
+_OF_THE_ITEM = frozenset({"filtered", "too_large"})
+_PROMPT_REFUSED = (200, 400, 413, 422)
+
+LOST = "Its process ended, or the disk was full, before the call could be logged."
 
 # A logged error is its cause, and then this.
 CURES = {
@@ -19,7 +24,7 @@ CURES = {
     "redirect": "Redirects are never followed. Use the final address as the target.",
     "timeout": "Raise METAX_TIMEOUT_S, or ask for fewer tokens.",
     "connect": "Check the address, and that the server is running.",
-    "tls": "For a private certificate authority, point SSL_CERT_FILE at its certificate.",
+    "tls": "If a private authority signed it, point SSL_CERT_FILE at that one's certificate.",
 }
 
 # Cause and cure together, since a logged error is in English.
@@ -46,7 +51,13 @@ IN_CHINESE = {
     "filtered": "回复被内容过滤中止。",
     "too_large": "回复超过了大小上限。",
     "cancelled": "调用被取消。",
+    "lost": "调用尚未记入日志，其进程就已退出，或磁盘已满。",
 }
+
+
+def is_the_services(kind: str | None, http_status: int | None) -> bool:
+    """Whether a call failed in a way that says nothing of the model, so that it may never cost a score."""
+    return http_status not in _PROMPT_REFUSED if kind == "request" else bool(kind) and kind not in _OF_THE_ITEM
 
 
 def servers_words(kind: str, error: str) -> str:

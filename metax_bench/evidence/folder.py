@@ -8,12 +8,12 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
 
-from metax_bench.config.settings import report_dir, shown
+from metax_bench.config.settings import log_dir, report_dir, shown
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence import format1
 from metax_bench.evidence.encoding import (
@@ -30,6 +30,9 @@ from metax_bench.evidence.encoding import (
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
+
+if TYPE_CHECKING:
+    from metax_bench.evidence.log import DailyLog
 
 T = TypeVar("T")
 
@@ -70,6 +73,7 @@ class RunFolder:
         self.replies_file = self.path / "replies.jsonl"
         self.operations_file = self.path / "operations.jsonl"
         self.observations_dir = self.path / "observations"
+        self.notes_dir = self.path / "in-flight"
         self.parquet_file = self.path / "calls.parquet"
         self.items_file = self.path / "items.jsonl"
         self.summary_file = self.path / "summary.json"
@@ -128,13 +132,23 @@ class RunFolder:
             raise SettingsError(f"{out} lies inside the run's own folder. Name a folder outside it.")
         self.check_regular()
         copy = self._claim(self.plan, out)
+        if self.notes_dir.is_dir() and not self.sealed:  # before the lines, in case the run is still going
+            shutil.copytree(self.notes_dir, copy.notes_dir)
         for path in (path for name, path in self.files().items() if self.is_evidence(name)):
             target = copy.path / path.relative_to(self.path)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
         if self.sealed:
             copy.observe("parent", Parent(file_sha256(self.seal_file)))
+        copy._log_lost_calls(None)  # the daily log gets them from the run itself
         return copy
+
+    def _log_lost_calls(self, log: "DailyLog | None") -> None:
+        from metax_bench.evidence.log import log_lost_calls
+
+        if self.notes_dir.is_dir():
+            self.check_regular()
+            log_lost_calls(self, log)
 
     def files(self) -> dict[str, Path]:
         """Everything in the folder but clutter, by its name in the seal. Links are listed, and never followed."""
@@ -200,8 +214,13 @@ class RunFolder:
             )
 
     @contextlib.contextmanager
-    def exclusive(self) -> Iterator[None]:
-        """Be the only one to change this open folder. The system frees the lock of a process that is killed."""
+    def exclusive(self, log: "DailyLog | None" = None) -> Iterator[None]:
+        """Be the only one to change this open folder. The system frees the lock of a process that is killed.
+
+        The calls that such a process had in flight are first logged as lost, here and in the daily log.
+        """
+        from metax_bench.evidence.log import DailyLog
+
         self.check_open()
         lock = FileLock(self.path / ".lock", blocking=False)
         try:
@@ -210,6 +229,7 @@ class RunFolder:
             raise SettingsError(f"{self} is in use by another run. Wait for it to end, or stop it.") from None
         try:
             self.check_open()
+            self._log_lost_calls(log or DailyLog(log_dir()))
             yield
         finally:
             with contextlib.suppress(OSError):

@@ -1,11 +1,13 @@
 """Writing evidence: the daily log that processes share, and a run's own chained files."""
 
 import contextlib
+import os
+import shutil
 import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import msgspec
 from filelock import lock_descriptor, unlock_descriptor
@@ -15,12 +17,19 @@ from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.chain import chain_end, chain_faults
 from metax_bench.evidence.encoding import check_unsealed, sha256
 from metax_bench.evidence.folder import RunFolder, drop_torn_lines
+from metax_bench.evidence.notes import Note, NoteFile, logged_ids, take_unlogged
 from metax_bench.evidence.record import Operation, Record, SavedReply
 
 
 class Writer(Protocol):
     def write(self, record: Record, reply: SavedReply | None = None) -> None:
         """Make a call's evidence durable, or raise EvidenceError."""
+
+
+@runtime_checkable
+class NotingWriter(Writer, Protocol):
+    def note(self, note: Note) -> None:
+        """Make it durable that a call is about to be sent, or raise EvidenceError."""
 
 
 def _append(path: Path, line: bytes) -> None:
@@ -100,25 +109,61 @@ class _Chain:
 class RunWriter:
     """A run's one writer. It carries on from whatever the folder already holds."""
 
-    def __init__(self, folder: RunFolder, log: DailyLog) -> None:
+    def __init__(self, folder: RunFolder, log: DailyLog | None) -> None:
         self._folder, self._log, self._lock = folder, log, threading.Lock()
         self._benchmark = folder.plan.fingerprints()["benchmark"][:16]
         self._fault: OSError | None = None
+        self._notes: NoteFile | None = None
+        self._unlogged: set[str] = set()
+        self._has_workers = False
         drop_torn_lines(folder)
         if faults := chain_faults(folder):
             raise SettingsError(f"Cannot carry on in {folder}. {faults[0]} Restore it, or start a new run.")
         self._calls, self._operations = _Chain(folder.calls_file, folder), _Chain(folder.operations_file, folder)
 
+    def _new_note_file(self) -> Path:
+        self._folder.notes_dir.mkdir(exist_ok=True)
+        (path := self._folder.notes_dir / os.urandom(8).hex()).touch()
+        return path
+
+    def note_file_for_worker(self) -> Path:
+        """Where another process that sees this folder can keep its own notes."""
+        self._has_workers = True
+        return self._new_note_file()
+
+    def note(self, note: Note) -> None:
+        with self._lock:
+            if not self._fault:
+                try:
+                    self._notes = self._notes or NoteFile(self._new_note_file())
+                    self._notes.add(note)
+                    return self._unlogged.add(note.id)
+                except OSError as error:
+                    self._fault = error
+            raise EvidenceError(_cannot_write(self._folder.path, self._fault))
+
     def write(self, record: Record, reply: SavedReply | None = None) -> None:
         with self._lock:
             record.benchmark = self._benchmark
             line = self._calls.link(record)
-            try:
-                if reply:
-                    self._save(self._folder.replies_file, msgspec.json.encode(reply))
-                self._save(self._calls.path, line)
-            finally:
-                self._log.append(line)  # it may be on another disk, which still has room
+            if reply:
+                self._save(self._folder.replies_file, msgspec.json.encode(reply))
+            self._save(self._calls.path, line)
+            self._unlogged.discard(record.id)
+            if self._log:
+                self._log.append(line)
+
+    def close(self) -> None:
+        """Write no more, and log as lost what is still only noted. On a full disk, the notes stay for next time."""
+        with self._lock:
+            self._fault = self._fault or OSError(0, "The run has ended")
+            if self._notes:
+                self._notes.close()
+        if not (self._unlogged or self._has_workers):
+            shutil.rmtree(self._folder.notes_dir, ignore_errors=True)
+        else:
+            with contextlib.suppress(EvidenceError, SettingsError, OSError):
+                log_lost_calls(self._folder, self._log)
 
     def write_operation(self, operation: Operation) -> None:
         with self._lock:
@@ -131,3 +176,15 @@ class RunWriter:
             except OSError as error:
                 self._fault = error
         raise EvidenceError(_cannot_write(self._folder.path, self._fault))
+
+
+def log_lost_calls(folder: RunFolder, log: DailyLog | None) -> None:
+    """Give each noted call without a line its line, and remove the notes. If this is cut short, it can be done again."""
+    if lost := take_unlogged(folder):
+        if log:
+            log.check()
+        writer = RunWriter(folder, log)
+        saved = logged_ids(folder.replies_file)
+        for record, reply in map(Note.as_lost, lost):
+            writer.write(record, None if record.id in saved else reply)
+    shutil.rmtree(folder.notes_dir)

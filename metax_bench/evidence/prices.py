@@ -39,6 +39,10 @@ class Price(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
         plain = prompt - cache_read - cache_write
         return (plain * self.input + cache_read * read + cache_write * write + output * self.output) / 1e6
 
+    def most(self, prompt: float, output: float) -> float:
+        """The cost of so many tokens, if the whole prompt falls into the dearest class."""
+        return float(max(self.cost(prompt, output, *cached) for cached in ((0, 0), (prompt, 0), (0, prompt))))
+
 
 def read_prices(services: Sequence[str], path: Path | None = None) -> dict[str, Price]:
     """A target's prices by model: from `path`, else the project's table, else the one that came with the package.

@@ -9,6 +9,7 @@ from metax_bench.evidence.encoding import SCHEMA
 
 Attribution = Literal["pinned", "declared", "simulated", "unknown"]
 AT = " @ "
+ANY_MODEL = "*"  # in a plan's block: whichever model a recorded program or a conversation asks for
 
 
 def weakest(grades: Iterable[Attribution]) -> Attribution:
@@ -78,6 +79,11 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     usage: dict[str, Any] | None = None
     server_timings: dict[str, Any] | None = None
     chunk_gaps_us: list[int] | None = None
+    asked_input_tokens: int | None = None  # the length that a generated prompt was meant to have
+    asked_output_tokens: int | None = None  # the request's cap on the reply
+    most_cost: float | None = None  # as bounded before it was sent, in its price's currency
+    timeout_s: float | None = None  # if it was raised above the plan's
+    scored: bool | None = None  # if so, a failure of the service leaves its item owed
 
     @property
     def qualified_model(self) -> str:

@@ -48,6 +48,8 @@ def seal(folder: RunFolder, authority: str | None = None) -> str:
     """Seal and sign a reported run, and return the seal's digest for publishing. `authority` stamps its time."""
     folder.check_open()
     folder.check_regular()
+    if folder.notes_dir.exists():
+        raise EvidenceError(f"{folder} has calls that are not logged yet. To log them: metax-bench report {folder}")
     drop_torn_lines(folder)
     key = signing_key()
     calls, last_hash = chain_end(folder.calls_file, folder.plan_file)

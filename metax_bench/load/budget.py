@@ -1,20 +1,67 @@
 """What a plan may cost, and the limit that stops a run before it spends more."""
 
+import math
+
 import msgspec
 
 from metax_bench.client.request import Request
-from metax_bench.evidence.plan import Plan
-from metax_bench.evidence.record import Record
+from metax_bench.errors import SettingsError
+from metax_bench.evidence.counts import Counted, may_be_billed
+from metax_bench.evidence.plan import Plan, called_models
+from metax_bench.evidence.prices import Price, common_currency
+from metax_bench.evidence.record import ANY_MODEL, Record
 from metax_bench.text import number
 
 TEMPLATE_TOKENS = 64  # allowed for what a chat template adds
 UNCAPPED_OUTPUT_TOKENS = 32_768
+UNBOUNDED = 10**12  # input tokens: only its server knows what it makes of an image, a sound or a file
+_TEXT_PARTS = (None, "text", "input_text", "output_text", "refusal", "thinking", "tool_use", "tool_result")
+
+
+def _has_media(content: object) -> bool:
+    return isinstance(content, list | tuple) and any(
+        isinstance(part, dict) and (part.get("type") not in _TEXT_PARTS or _has_media(part.get("content")))
+        for part in content
+    )
 
 
 def most_tokens(request: Request) -> tuple[int, int]:
     """The most input and output tokens that a call can use. No token is shorter than a byte."""
-    size = len(msgspec.json.encode([request.messages, request.parameters.get("tools")]))
-    return size + TEMPLATE_TOKENS, request.parameters.get("max_tokens") or UNCAPPED_OUTPUT_TOKENS
+    parameters = request.parameters
+    size = len(msgspec.json.encode([request.messages, parameters.get("tools")])) + TEMPLATE_TOKENS
+    if shape := parameters.get("response_format"):  # some servers put the schema into the prompt
+        size += len(msgspec.json.encode(shape))
+    caps = [cap for name in ("max_tokens", "max_completion_tokens") if (cap := parameters.get(name)) and cap > 0]
+    media = any(_has_media(message.get("content")) for message in request.messages)
+    return UNBOUNDED if media else size, max(caps, default=UNCAPPED_OUTPUT_TOKENS)
+
+
+def most_cost_of(request: Request, price: Price) -> float | None:
+    """The most that one call can cost; None if that is unknown."""
+    if price.per_call is not None:
+        return price.per_call
+    prompt, output = most_tokens(request)
+    return None if prompt >= UNBOUNDED else price.most(prompt, output)
+
+
+def _unbounded(plan: Plan) -> bool:
+    return bool(plan.tokens_per_call and plan.tokens_per_call[0] >= UNBOUNDED)
+
+
+def check_budget(plan: Plan) -> None:
+    """Refuse a budget that could not be kept."""
+    if ANY_MODEL in (models := called_models(plan.work)):  # each is checked when it is asked for
+        return
+    common_currency(plan.prices, models)
+    if all(plan.prices[model].per_call is not None for model in models):
+        return
+    if _unbounded(plan):
+        raise SettingsError(
+            "--budget cannot be kept: a prompt has an image or another file, and only the server knows how many "
+            "tokens that is. Leave out --budget, and limit the number of calls."
+        )
+    if not plan.tokens_per_call and any("extra_body" in each.request for each in plan.endpoints.values()):
+        raise SettingsError("--budget cannot be kept without a cap on each reply. Leave max_tokens in --extra-body.")
 
 
 def most_cost(plan: Plan) -> dict[str, float] | None:
@@ -23,21 +70,22 @@ def most_cost(plan: Plan) -> dict[str, float] | None:
     for block in plan.work:
         if block.kind == "call":
             price = plan.prices.get(block.model)
-            if not price or (price.per_call is None and not plan.tokens_per_call):
+            if not price or (price.per_call is None and (not plan.tokens_per_call or _unbounded(plan))):
                 return None
-            each = price.cost(*plan.tokens_per_call or (0, 0))
+            each = price.most(*plan.tokens_per_call or (0, 0))
             totals[price.currency] = totals.get(price.currency, 0) + block.count * each
     return totals
 
 
-def quote(plan: Plan) -> str:
+def quote(plan: Plan, subject: str = "The plan") -> str:
     """A plan's size and cost, in a sentence."""
     if billed := plan.billed_operations:
         calls = f" and at most {plan.max_calls:,} calls" if plan.max_calls else ""
-        return f"The plan is {billed:,} runs on your account with a vendor{calls}. Its cost is unknown."
+        return f"{subject} is {billed:,} runs on your account with a vendor{calls}. Its cost is unknown."
     if not plan.max_calls:
-        operations = sum(block.count for block in plan.work)
-        return f"The plan is {operations:,} operations by {', '.join(plan.models)}, and no paid call."
+        if not (operations := sum(block.count for block in plan.work)):
+            return f"{subject} needs no call."
+        return f"{subject} is {operations:,} operations by {', '.join(plan.models)}, and no paid call."
     size = f"{'' if all(block.fixed for block in plan.work) else 'at most '}{plan.max_calls:,} calls"
     costs = most_cost(plan)
     cost = (
@@ -48,7 +96,7 @@ def quote(plan: Plan) -> str:
         for name, endpoint in plan.endpoints.items()
     }
     where = f", where {' and '.join(f'{name} is {place}' for name, place in places.items())}"
-    return f"The plan is {size} to {', '.join(plan.models)}{where if plan.targets else f' at {places[None]}'}. Its cost is {cost}."
+    return f"{subject} is {size} to {', '.join(plan.models)}{where if plan.targets else f' at {places[None]}'}. Its cost is {cost}."
 
 
 class Budget:
@@ -56,15 +104,17 @@ class Budget:
 
     def __init__(self, plan: Plan, limit: float) -> None:
         self._prices, self.limit = plan.prices, limit
-        self._typical = plan.tokens_per_call or (0, UNCAPPED_OUTPUT_TOKENS)
+        self._largest = plan.tokens_per_call or (0, UNCAPPED_OUTPUT_TOKENS)
+        self._overruns: dict[str, float] = {}  # by model, the dearest call that passed its bound
         self._spent = self._reserved = 0.0
 
     @property
     def left(self) -> float:
         return max(0.0, self.limit - self._spent)
 
-    def most(self, request: Request) -> float:
-        return float(self._prices[request.model].cost(*most_tokens(request)))
+    def to_set_aside(self, model: str, most_cost: float | None) -> float:
+        """A server that has once ignored a cap is expected to do so again."""
+        return max(math.inf if most_cost is None else most_cost, self._overruns.get(model, 0.0))
 
     def affords(self, amount: float, beside_others: bool = True) -> bool:
         return self._spent + amount + (self._reserved if beside_others else 0) <= self.limit * (1 + 1e-9)
@@ -73,11 +123,19 @@ class Budget:
         self._reserved += amount
 
     def charge(self, record: Record) -> None:
-        """A refused call is free. One whose usage is unknown is taken to have cost the most that it could."""
-        price = self._prices[record.qualified_model]
-        if record.prompt_tokens is not None and record.total_tokens is not None:
-            output = record.total_tokens - record.prompt_tokens
-            cached = record.cache_read_tokens or 0, record.cache_write_tokens or 0
-            self._spent += price.cost(record.prompt_tokens, output, *cached)
-        elif record.total_ms is not None and (record.http_status or 200) < 300:
-            self._spent += price.cost(*self._typical)
+        """A refused call is free. Any other costs the most that it could, unless it succeeded with believable counts."""
+
+        def number_of(name: str) -> float:
+            return math.nan if (value := getattr(record, name)) is None else value
+
+        model, counted = record.qualified_model, Counted(*map(number_of, Counted._fields))
+        if not (record.ok or may_be_billed(number_of("total_ms"), number_of("http_status"), record.error_kind)):
+            return
+        price = self._prices[model]
+        bound = price.most(*self._largest) if record.most_cost is None else record.most_cost
+        cost = price.cost(*counted.billed) if record.ok else math.nan
+        if math.isnan(cost):
+            cost = max(self.to_set_aside(model, bound), price.most(*counted.dearest()))
+        if cost > bound:
+            self._overruns[model] = max(cost, self._overruns.get(model, 0.0))
+        self._spent += cost

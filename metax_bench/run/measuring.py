@@ -1,23 +1,26 @@
 """Step two: make the calls that a folder still lacks. It is the only paid step."""
 
 import contextlib
+import re
 import threading
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from metax_bench import plugins
 from metax_bench.analysis.defaults import with_defaults
 from metax_bench.attribution.probes.options import ProbeOptions
 from metax_bench.attribution.probes.watch import watching
 from metax_bench.client.group import ClientGroup
+from metax_bench.client.targets import redact
 from metax_bench.config import settings
-from metax_bench.errors import SettingsError
+from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.folder import Outcome, RunFolder
 from metax_bench.evidence.log import DailyLog, RunWriter
-from metax_bench.evidence.plan import Plan, called_models
-from metax_bench.evidence.prices import common_currency
+from metax_bench.evidence.plan import Plan
 from metax_bench.language import Language
+from metax_bench.load.budget import check_budget
 from metax_bench.load.job import Job, Progress
 from metax_bench.load.process import short_collections
 from metax_bench.report.sentences import Sentences
@@ -41,9 +44,12 @@ def resume(folder: RunFolder, plan: Plan) -> RunFolder:
             for fact in ("kind", "url", "proxy")
         }
         of = with_defaults(of)
-        return {**of.settings, **of.facets()["benchmark"], **routes, "models": of.models, "work": of.work}
+        work = [block for block in of.work if block.phase != "fit"]  # those depend on the server; the frozen ones hold
+        return {**of.settings, **of.facets()["benchmark"], **routes, "models": of.models, "work": work}
 
     before, after = terms(folder.plan), terms(plan)
+    if (plan.timeout_s or 0) > (folder.plan.timeout_s or 0):  # the lines then say which time-out they had
+        after["timeout_s"] = before["timeout_s"]
     if plan.thresholds:  # left out, the frozen ones hold
         before["--assert"], after["--assert"] = folder.plan.thresholds, plan.thresholds
     _refuse_change(f"Cannot resume {folder}", before, after)
@@ -65,11 +71,23 @@ def _check_planned(folder: RunFolder, suite: Suite, clients: ClientGroup | None)
     if clients:
         reached = {name: client.target.published() for name, client in clients.clients.items()}
         planned, given = (
-            {name: (each.attribution == "simulated" or each.url, each.proxy) for name, each in endpoints.items()}
+            {
+                name: (each.attribution == "simulated" or each.url, each.proxy, each.api, each.request, each.headers)
+                for name, each in endpoints.items()
+            }
             for endpoints in (plan.endpoints, reached)
         )
         if planned != given:
-            raise SettingsError(f"{refusal}: it names another target. Use that one, or start a new run.")
+            raise SettingsError(
+                f"{refusal}: it names another target, or other request options. Use those, or start a new run."
+            )
+
+
+def check_ahead(plan: Plan, budget: float | None) -> None:
+    """Find out before paying that the calls could not be evaluated, or the budget not kept."""
+    plugins.load("evaluators", plan.provenance.evaluator)
+    if budget is not None:
+        check_budget(plan)
 
 
 def measure(
@@ -84,19 +102,18 @@ def measure(
 ) -> Outcome:
     """Make the calls that the folder still lacks. This is the only paid step; an interrupt ends it early."""
     clients = ClientGroup.of(client) if client else None
-    with folder.exclusive():
+    log = clients.first.log if clients else DailyLog(settings.log_dir())
+    with folder.exclusive(log):
         _check_planned(folder, suite, clients)
-        if budget is not None:
-            common_currency(folder.plan.prices, called_models(folder.plan.work))
-        log = clients.first.log if clients else DailyLog(settings.log_dir())
+        budget = folder.plan.budget if budget is None else budget
+        check_ahead(folder.plan, budget)
         log.check()
         with (
             contextlib.nullcontext(progress) if progress else progress_bar(folder.plan.language) as show,
             short_collections(),
+            contextlib.closing(RunWriter(folder, log)) as writer,
         ):
-            job = Job(
-                folder, RunWriter(folder, log), client, show, cancel, folder.plan.budget if budget is None else budget
-            )
+            job = Job(folder, writer, client, show, cancel, budget)
             folder.observe("outcome", _outcome(folder.plan, [Flag("killed")]))
             try:
                 with watching(folder, clients, probes):
@@ -105,9 +122,23 @@ def measure(
                     job.tick()
             except KeyboardInterrupt:
                 job.stop(Flag("interrupted"))
-        outcome = _outcome(folder.plan, [job.stopped] if job.stopped else list(job.refused.values()))
+            except Exception as error:
+                job.stop(crash := Flag.of("crashed", cause=_publishable(error, clients)))
+                with contextlib.suppress(EvidenceError):
+                    folder.observe("outcome", _outcome(folder.plan, [crash]))
+                raise
+        outcome = _outcome(folder.plan, [job.stopped] if job.stopped else [*job.refused.values(), *job.owed])
         folder.observe("outcome", outcome)
         return outcome
+
+
+def _publishable(error: Exception, clients: ClientGroup | None) -> str:
+    """An error's kind and words, without a key or a folder of this machine."""
+    text = " ".join(f"{type(error).__name__}: {error}".split())
+    for client in clients.clients.values() if clients else ():
+        text = redact(text, client.target.secrets)
+    text = re.sub(r"""(?<![\w:/])([A-Z]:)?[/\\]([^/\\'":]+[/\\]+)+""", "", text)
+    return text.encode(errors="replace").decode()[:300].rstrip(".") + "."
 
 
 def _outcome(plan: Plan, reasons: list[Flag]) -> Outcome:

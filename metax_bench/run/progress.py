@@ -14,7 +14,7 @@ def progress_bar(say: Language = Language.EN) -> Iterator[Callable[[int, int], N
     """Yields a function of (done, total). A file or a pipe gets a line now and then, instead of a bar."""
     in_jupyter = type(sys.stderr).__module__.startswith("ipykernel")
     live = in_jupyter or sys.stderr.isatty()
-    pace = 0.2 if live else 30
+    pace, first = 0.2 if live else 30, True
     with tqdm(
         total=1,
         desc=say("Measuring", "测量中"),
@@ -27,6 +27,10 @@ def progress_bar(say: Language = Language.EN) -> Iterator[Callable[[int, int], N
     ) as bar:
 
         def show(done: int, total: int) -> None:
+            nonlocal first
+            if first:  # what a resumed run had done before says nothing of its pace
+                bar.initial = bar.n = bar.last_print_n = done
+                first = False
             bar.total = max(total, done, 1)
             bar.update(done - bar.n)
 

@@ -1,20 +1,44 @@
 """The five steps of every run: plan, measure, evaluate, report, seal. `benchmark` takes them all."""
 
+import contextlib
+import dataclasses
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from metax_bench.client.group import ClientGroup
+from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import RunFolder
+from metax_bench.evidence.plan import Plan
 from metax_bench.load.job import Progress
-from metax_bench.run.measuring import measure, resume
+from metax_bench.load.remaining import remaining
+from metax_bench.run.measuring import check_ahead, measure, resume
 from metax_bench.run.options import RunOptions
 from metax_bench.run.planning import planned, start
 from metax_bench.run.reporting import Run, analyse
 from metax_bench.suites.base import Suite
 
 if TYPE_CHECKING:
-    pass
+    from metax_bench.client.chat import MetaXClient
+
+
+@contextlib.contextmanager
+def _in_force(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXClient | ClientGroup | None"]]:
+    """The plan that holds: a new one, or the frozen one of a run that is resumed, with its prices."""
+    with planned(suite, dataclasses.replace(options, budget=None) if options.resume else options) as (asked, client):
+        plan = asked
+        if options.resume:
+            plan = resume(RunFolder.open(options.resume), asked).plan
+            if options.prices and asked.prices != plan.prices:
+                raise SettingsError("A run keeps the prices in its plan. Leave out --prices, or start a new run.")
+        check_ahead(plan, options.budget)
+        yield plan, client
+
+
+def work_ahead(suite: Suite, options: RunOptions) -> Plan:
+    """What `benchmark` would do, for a dry run. Of a run that is resumed, it is what is left."""
+    with _in_force(suite, options) as (plan, _):
+        return remaining(RunFolder.open(options.resume)) if options.resume else plan
 
 
 def benchmark(
@@ -27,11 +51,11 @@ def benchmark(
 ) -> Run:
     """All five steps, for the interfaces other than the notebooks."""
     options = options or RunOptions()
-    with planned(suite, options) as (plan, client):
+    with _in_force(suite, options) as (plan, client):
         if client:
             ClientGroup.of(client).first.log.check()
         if options.resume:
-            folder = resume(RunFolder.open(options.resume), plan)
+            folder = RunFolder.open(options.resume)
         else:
             folder = start(plan, options.out, options.yes, ask, options.timestamp)
         measure(folder, suite, client, budget=options.budget, probes=options, progress=progress, cancel=cancel)

@@ -7,12 +7,12 @@ from typing import TypeVar
 import msgspec
 
 from metax_bench.evidence.encoding import reply_sha256, sha256
-from metax_bench.evidence.failures import RETRYABLE, UNFINISHED
+from metax_bench.evidence.failures import RETRYABLE, UNFINISHED, is_the_services
 from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import RunFolder, whole_lines
 from metax_bench.evidence.plan import Block, Plan
 from metax_bench.evidence.platform import GITEE_HOST, is_platform, lies_under
-from metax_bench.evidence.record import Operation, Record, SavedReply, weakest
+from metax_bench.evidence.record import ANY_MODEL, Operation, Record, SavedReply, weakest
 
 T = TypeVar("T")
 Entry = Record | Operation
@@ -82,6 +82,7 @@ class _Ledger:
             return _NEGATIVE
         if isinstance(entry, Record):
             may_retry = entry.error_kind in RETRYABLE and entry.attempt < self.block.attempts and not self.block.whole
+            may_retry |= bool(entry.scored) and is_the_services(entry.error_kind, entry.http_status)
             if not entry.settled and not may_retry and entry.error_kind not in UNFINISHED:
                 return (
                     "It is marked as owed another attempt, which the plan does not allow.",
@@ -124,6 +125,8 @@ def _contradiction(call: Record) -> Problem | None:
             f"It is marked as a success, with HTTP status {call.http_status} or an error.",
             f"它被标为成功，而 HTTP 状态为 {call.http_status} 或带有错误。",
         )
+    if call.error_kind == "lost" and (call.http_status, call.total_ms) != (None, None):
+        return "It is called lost, yet has a reply.", "它被标为丢失，却记录了回复。"
     if not (call.ok or call.error_kind):
         return "It is marked as failed, with no kind of failure.", "它被标为失败，却没有失败的类别。"
     if (
@@ -141,6 +144,7 @@ def _contradiction(call: Record) -> Problem | None:
         call.connect_ms,
         call.queue_ms,
         call.wait_ms,
+        call.most_cost,
     )
     if any(amount and amount < 0 for amount in (*times, *amounts, min(gaps, default=0))):
         return _NEGATIVE
@@ -199,7 +203,7 @@ def plan_faults(folder: RunFolder, complete: bool = False) -> list[Fault]:
                 problem: Problem | None = "It belongs to another run.", "它属于另一次运行。"
             elif entry.id in ids:
                 problem = _SAME_ID
-            elif not (ledger := ledgers.get((model, phase, group))):
+            elif not (ledger := ledgers.get((model, phase, group)) or ledgers.get((ANY_MODEL, phase, group))):
                 problem = (
                     f"The plan has no work for {model} in phase {phase!r} and group {group!r}.",
                     f"计划中 {model} 在阶段 {phase!r}、分组 {group!r} 没有任务。",
@@ -236,7 +240,7 @@ def reply_faults(folder: RunFolder) -> list[Fault]:
                 continue
             answered.add(block)
             line, digest = saved[call.id]
-            if digest != (call.reply_sha256 or sha256("")):
+            if digest != (call.reply_sha256 or sha256("")) and call.error_kind != "lost":  # its reply may have come
                 return [
                     Fault(
                         name,

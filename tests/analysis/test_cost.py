@@ -96,6 +96,40 @@ def test_a_call_that_was_sent_and_never_answered_counts_against_the_budget(run, 
     assert len(server.calls) == 1
 
 
+@pytest.mark.parametrize(("status", "sent"), [(504, 3), (500, 3), (408, 3), (400, 10), (429, 10)])
+def test_a_call_that_may_have_been_served_counts_against_the_budget(run, server, status, sent):
+    server.reply = Response(status)
+    flags = {flag["code"]: flag for flag in run("per_call: 1", "--budget", 3, "--json").json["flags"]}
+    assert len(server.calls) == sent
+    assert flags["maybe_billed"]["params"]["most"] == 3 if sent == 3 else "maybe_billed" not in flags
+
+
+@pytest.mark.parametrize(
+    "counts", [usage(100, 256, total_tokens=0), usage(10, 5, cache_read_input_tokens=2000), usage(100, 0)]
+)
+def test_impossible_counts_have_no_cost_and_are_budgeted_at_the_most(run, server, counts):
+    server.reply = [delta(content="x"), delta("stop"), counts, DONE]
+    result = run(BY_TOKEN, "--budget", 0.007, "--json")
+    assert (cost(result), 0 < len(server.calls) <= 2) == (None, True)
+    assert "impossible_usage" in [flag["code"] for flag in result.json["flags"]]
+    assert not verify("run").faults
+
+
+def test_resuming_quotes_what_is_left_at_the_frozen_prices(run, server, cli):
+    entry = "{mock: {currency: CNY, date: 2026-01-31, source: A test, per_call: %d}}"
+    Path("own.yaml").write_text(f"127.0.0.1: {entry % 7}\n127.0.0.1:{server.port}: {entry % 1}")
+    run(None, "--prices", "own.yaml", "--budget", 3)
+    left = run(None, "--resume", "run", "--dry-run", "--json").json
+    assert (left["calls"], left["most_cost"]) == (7, {"CNY": 7})
+    assert "keeps the prices" in run(BY_CALL, "--resume", "run", "--prices", "data/prices.yaml").err
+    assert cost(run(None, "--resume", "run", "--budget", 10, "--json")) == len(server.calls) == 10
+
+
+def test_a_budget_is_refused_without_a_cap(run, server):
+    result = run(BY_TOKEN, "--budget", 1, "--extra-body", '{"max_tokens": null}')
+    assert (result.code, "cannot be kept" in result.err, server.calls) == (2, True, [])
+
+
 def test_a_budget_without_a_price_is_an_error(run, server):
     result = run(None, "--budget", 5)
     assert (result.code, "none is known for mock" in result.err, server.calls) == (2, True, [])

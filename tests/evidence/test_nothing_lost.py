@@ -44,7 +44,7 @@ def stuck_on_the_seventh_call(server):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         encoding="utf-8",
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509 (a background job ignores it)
+        preexec_fn=lambda: [signal.signal(n, signal.SIG_DFL) for n in (signal.SIGINT, signal.SIGHUP)],  # noqa: PLW1509 (a background job ignores it)
     ) as child:
         try:
             assert reached.wait(120)
@@ -88,18 +88,22 @@ def test_kill_9_and_a_torn_line(server, cli, logged):
 
     result = cli("report", "run", "--json")
     assert (result.code, result.json["status"], result.json["seal_sha256"]) == (1, "partial", None)
-    assert result.json["counts"] == {"planned": 10, "made": 6, "failed": 0, "missing": 4, "lost": 0}
+    assert result.json["counts"] == {"planned": 10, "made": 7, "failed": 1, "missing": 4, "lost": 1}
     assert "Partial: the run was cut short." in Path("run/report.md").read_text("utf-8")
     assert_resumes_to_ten(cli, server, still_owed=4)
     assert mb.read_log(daily).equals(mb.read_log(own))
     assert verify("run", log="logs").ok
-    assert not Path("run/.lock").exists()
+    assert not Path("run/.lock").exists() and not Path("run/in-flight").exists()
+    summary = mb.RunFolder("run").summary
+    assert (summary.flags[0].code, mb.read_log(daily).num_rows, len(server.calls)) == ("lost", 11, 11)
+    assert summary.find("latency.success_rate", "mock").value == pytest.approx(10 / 11)
 
 
 @posix
-def test_ctrl_c(server, cli, logged):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
+def test_ctrl_c_or_a_closed_terminal(server, cli, logged, name):
     with stuck_on_the_seventh_call(server) as child:
-        child.send_signal(signal.SIGINT)
+        child.send_signal(getattr(signal, name))
         out, err = child.communicate(timeout=120)
     assert (child.returncode, "Traceback" in err) == (1, False)
     assert "Partial" in out
@@ -119,8 +123,8 @@ def test_a_full_disk(server, cli, logged, full):
     Path("small").mkdir()
     out, logs = ("small/run", "logs") if full == "run" else ("run", "small/logs")
     script = f"""
-        mount -t tmpfs -o size=20k none small
-        [ {full} = logs ] && head -c 12288 /dev/zero > small/ballast
+        mount -t tmpfs -o size=24k none small
+        [ {full} = logs ] && head -c 16384 /dev/zero > small/ballast
         METAX_LOG_DIR={logs} "$@"; code=$?
         cp -r small/{full} .; exit $code
     """
@@ -132,9 +136,10 @@ def test_a_full_disk(server, cli, logged, full):
     assert "space" in child.stderr
     in_folder = lines_of(Path("run/calls.jsonl"))
     assert 0 < len(server.calls) < 10
-    assert sorted([len(in_folder), len(logged())]) == [len(server.calls) - 1, len(server.calls)]
     assert cli("report", "run", "--json").json["status"] == "partial"
-    assert_resumes_to_ten(cli, server, still_owed=10 - len(in_folder))
+    assert len(lines_of(Path("run/calls.jsonl"))) == len(server.calls)
+    assert_resumes_to_ten(cli, server, still_owed=10 - sum(line["ok"] for line in in_folder))
+    assert verify("run", log="logs").ok
 
 
 def test_no_call_is_made_without_a_log(server, cli):

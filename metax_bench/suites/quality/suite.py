@@ -27,15 +27,13 @@ from metax_bench.suites.quality.cases import (
     sample_marks,
     save_cases,
 )
-from metax_bench.suites.quality.grading import Line, answers
+from metax_bench.suites.quality.grading import Line, answers, whole_replies as whole_replies
 from metax_bench.suites.quality.metrics import exact
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
     from metax_bench.client.chat import MetaXClient
     from metax_bench.client.result import ChatResult
-    from metax_bench.evidence.folder import RunFolder
-    from metax_bench.evidence.record import SavedReply
     from metax_bench.load.job import Job
 
 MOST_FAILURES_IN_A_ROW = 32
@@ -81,7 +79,7 @@ class Scored(Suite):
     max_tokens: int = option(8192, "The cap on each reply, reasoning included.", least=1)
     temperature: float | None = option(None, "Default: 0, or 0.8 for several samples of each item.", least=0.0)
     concurrency: int = option(8, "Calls in flight at once.", least=1)
-    retries: int = option(4, "Further attempts after a 429, a 5xx or a connection that gave no reply.", least=0)
+    retries: int = option(4, "Further attempts when the service fails, after waits of 1, 4, 16 and 60 s.", least=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -122,7 +120,7 @@ class Scored(Suite):
         timed = [f"{metric}.{part}" for metric in TIMED for part in DISTRIBUTION_PARTS]
         return Work(
             blocks=[Block(model=model, count=len(names), items=names, attempts=self.retries + 1) for model in models],
-            measurements=[f"{self.name}.{name}" for name in (*whole.scores, *STATUSES, *timed)],
+            measurements=[f"{self.name}.{name}" for name in (*whole.scores, *STATUSES, "success_rate", *timed)],
             data_sha256=whole.sha256,
             unmodified=whole.origin == "published" and whole.published and len(chosen) == len(whole.items),
             scaffold={**whole.scaffold, "origin": whole.origin, **sizes, "cases_sha256": json_sha256(self._cases())},
@@ -137,18 +135,39 @@ class Scored(Suite):
         self._ask(job, (self._request(model, item) for item in self._items for model in job.plan.models))
 
     def _ask(self, job: "Job", requests: Iterable[Request]) -> None:
-        """Make the calls. If the server goes down, stop, so that the items left are not all spent on failures."""
+        """Make the calls, and go round again for those that the service failed, for as long as that settles any.
+
+        If the server stays down, stop, so that the items left do not all wait for it.
+        """
         from metax_bench.load.closed import closed_loop
 
-        in_a_row, most = Counter[str | None](), max(MOST_FAILURES_IN_A_ROW, self.concurrency + 1)
+        in_a_row, errors = Counter[str | None](), list[Flag]()
 
         def watch(_: Request, result: "ChatResult") -> None:
-            target = result.record.target
-            in_a_row[target] = 0 if result.record.ok else in_a_row[target] + 1
-            if in_a_row[target] >= most:
-                job.stop(Flag.of("failing", n=most, error=error_flag(result.record.error_kind, result.record.error)))
+            record = result.record
+            in_a_row[record.target] = 0 if record.ok else in_a_row[record.target] + 1
+            if not record.settled:
+                errors[:] = [error_flag(record.error_kind, record.error)]
+            waited = self.retries and not record.settled  # the loop has twice as many items under way as calls
+            most = 2 * self.concurrency if waited else max(MOST_FAILURES_IN_A_ROW, self.concurrency + 1)
+            if in_a_row[record.target] >= most and record.qualified_model not in job.refused:
+                job.stop(Flag.of("failing", n=most, error=error_flag(record.error_kind, record.error)))
 
-        job.wait(closed_loop(job, requests, self.concurrency, watch))
+        def attempt(request: Request) -> int:
+            return job.next_attempt(request.model, request.item, request.phase, request.group) or 0
+
+        def still_owed(among: Iterable[Request]) -> list[Request]:
+            """Those that have failed most go last, so that they cannot hold up the rest."""
+            return sorted((each for each in among if attempt(each) and each.model not in job.refused), key=attempt)
+
+        owed = still_owed(requests)
+        while owed and not job.stopped:
+            job.wait(closed_loop(job, map(dataclasses.replace, owed), self.concurrency, watch))
+            asked, owed = len(owed), still_owed(owed)
+            if len(owed) == asked or not self.retries:
+                break
+        if owed and errors:
+            job.owed.append(Flag.of("owed", count=len(owed), error=errors[0]))
 
     def _cases(self) -> dict[str, Case]:
         return {item.name: item.case for item in self._items}
@@ -160,6 +179,7 @@ class Scored(Suite):
             parameters={"max_tokens": self.max_tokens, "temperature": self.temperature},
             item=item.name,
             retries=self.retries,
+            patient=True,
             case={"expected": item.case["expected"]},
         )
 
@@ -167,17 +187,6 @@ class Scored(Suite):
 def _shuffled(items: list[Item], seed: int) -> list[Item]:
     """A fair order, so that any first part of a run is a random sample. A digest keeps it the same in every Python."""
     return sorted(items, key=lambda item: sha256(f"{seed}/{item.name}"))
-
-
-def whole_replies(folder: "RunFolder") -> Iterator[tuple[str, str, "SavedReply"]]:
-    """Model, item and reply of each answered call that was not cut off, in the order of the log."""
-    from metax_bench.evidence.folder import read_lines
-    from metax_bench.evidence.record import Record, SavedReply
-
-    replies = {reply.id: reply for reply in read_lines(folder.replies_file, SavedReply)}
-    for call in read_lines(folder.calls_file, Record):
-        if call.phase == "measure" and call.ok and call.finish_reason != "length" and call.id in replies:
-            yield call.qualified_model, call.item or "", replies[call.id]
 
 
 def scored_suite(name: str, **settings: Any) -> Scored:

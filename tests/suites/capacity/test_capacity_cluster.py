@@ -124,7 +124,8 @@ def test_a_worker_that_dies_leaves_a_partial_run_and_no_call_is_repeated(server,
     server.reply = lambda _: (len(server.calls) == 12 and scheduler.workers[1].kill(), after(0.3))[1]
     run = Measured(server.url, scheduler=scheduler.address, concurrency=2, runs=200)
     prompts = [seen.json["messages"][0]["content"][13:] for seen in server.calls]
-    assert 8 <= len(run.calls) <= len(set(prompts)) == len(prompts) < 100
+    assert 12 <= len(set(prompts)) == len(prompts) <= len(run.calls) < 100
+    assert run.calls[run.calls.error_kind == "lost"].worker.nunique() == 1
     assert run.summary.status == "partial" and "was lost" in run.flags["partial"]
     assert run("calls_per_s", "concurrency=2") is None
 
@@ -139,9 +140,17 @@ def test_a_worker_that_hears_nothing_stops_calling(server, monkeypatch):
     share.report(worker.Orders(start=time.time()))
     share._running.result(30)
     report = share.report(worker.Orders())
-    assert (report.stopped.code, report.done) == ("worker_cut_off", True) and len(report.lines) == len(
-        server.calls
-    ) < 20
+    assert (report.stopped.code, report.done) == ("worker_cut_off", True)
+    assert len(server.calls) < 20 and [line[:1] for line in report.lines] == [b"[", b"{"] * len(server.calls)
+
+
+def test_workers_keep_the_request_options_and_read_headers_for_themselves(server, scheduler, cli, monkeypatch):
+    monkeypatch.setenv("LOAD_KEY", "key-of-the-writer")
+    flags = "--target", server.url, "--scheduler", scheduler.address, "--concurrency", 2, "--runs", 2
+    assert "never sent a secret" in cli("run", "capacity", *flags, "--header", "x-team=literal").err
+    cli("run", "capacity", *flags, "--header", "x-team=env:LOAD_KEY", "--temperature", 0.5)
+    sent = {(seen.headers["x-team"], seen.json["temperature"]) for seen in server.calls}
+    assert sent >= {("key-of-worker-0", 0.5), ("key-of-worker-1", 0.5)}
 
 
 def test_a_missing_scheduler_is_explained(server, cli, monkeypatch):

@@ -16,8 +16,10 @@ from typing import Any
 import msgspec
 
 from metax_bench.client.group import ClientGroup
+from metax_bench.client.targets import Target
 from metax_bench.errors import EvidenceError, MetaXError, SettingsError
 from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.notes import Note
 from metax_bench.evidence.record import Record
 from metax_bench.load.job import Job
 from metax_bench.suites.capacity.attempts import Clock
@@ -37,6 +39,7 @@ LOCAL_SETTINGS = {
 }
 
 _decode = msgspec.json.Decoder(Record).decode
+_decode_note = msgspec.json.Decoder(Note).decode
 
 
 class LostError(Exception):
@@ -48,12 +51,19 @@ def access_to(clients: ClientGroup) -> Access:
     targets = [client.target for client in clients.clients.values()]
     if not importlib.util.find_spec("distributed"):
         raise SettingsError('--workers and --scheduler need Dask. Install it with: pip install "metax-bench[cluster]"')
-    if any(dataclasses.replace(each, key=None).secrets or (each.key and not each.key_env) for each in targets):
+    if any(map(_holds_a_secret, targets)):
         raise SettingsError(
-            "Workers are never sent a secret, so the target's and the proxy's URLs may hold no password or query, "
-            "and it may have no headers of its own. Name the key's variable with --api-key-env, and set it on each."
+            "Workers are never sent a secret, so the target's and the proxy's URLs may hold no password or query. "
+            "Name variables with --api-key-env and --header NAME=env:VARIABLE, and set them on each worker."
         )
-    return Access([(target.published(), target.key_env) for target in targets], clients.first.timeout_s)
+    return Access([(each.published(), each.key_env, each.options.header) for each in targets], clients.first.timeout_s)
+
+
+def _holds_a_secret(target: Target) -> bool:
+    by_variable = all(value.strip().startswith("env:") for value in target.options.headers.values())
+    in_urls = target.url.userinfo or target.url.query or (target.proxy and target.proxy.userinfo)
+    unnamed = (target.key and not target.key_env) or len(target.headers) > len(target.options.headers)
+    return bool(in_urls or unnamed or not by_variable)
 
 
 @contextlib.contextmanager
@@ -150,19 +160,21 @@ class Cluster:
     async def run_level(self, job: Job, level: Level, clocks: list[Clock]) -> None:
         """Start all shares at one instant, and write what they report. Each may spend its part of what is left."""
         waiting, start, cancelled = {clock.worker for clock in clocks}, 0.0, False
+        level.begin(job)
 
         async def follow(clock: Clock) -> None:
             nonlocal start
             share, orders = dataclasses.replace(level, worker=clock.worker, workers=len(clocks)), Orders()
             budget = job.budget and job.budget.left * share.own_width / level.width
-            await self._ask(clock.worker, worker.begin, self._access, job.plan, share, budget)
+            notes = str(job.note_file_for_worker())
+            await self._ask(clock.worker, worker.begin, self._access, job.plan, share, budget, notes)
             while True:
                 orders.stop, orders.cancel = job.stopped or job.refused.get(level.model), cancelled
                 orders.start = start + clock.offset_ms / 1e3 if start else None
                 report: Report = await self._ask(clock.worker, worker.report, job.plan.run_id, orders)
                 for line in report.lines:
-                    with contextlib.suppress(EvidenceError):  # the job stops, and the daily log may still have room
-                        job.write(_decode(line))
+                    with contextlib.suppress(EvidenceError):  # the job stops, and the call's note remains
+                        job.note(_decode_note(line)) if line.startswith(b"[") else job.write(_decode(line))
                 orders.received += len(report.lines)
                 if report.stopped and report.stopped != job.refused.get(level.model):
                     spent = job.budget if report.stopped.code == "budget" else None

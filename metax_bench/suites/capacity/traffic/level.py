@@ -46,6 +46,10 @@ class Level:
     def own_width(self) -> int:
         return len(range(self.worker, self.width, self.workers))
 
+    def begin(self, job: Caller) -> None:
+        if self.axis == "concurrency" and self.duration_s:
+            job.against_the_clock(self.model, self.group, self.ramp_s + self.duration_s)
+
     def owns(self, index: int) -> bool:
         """Conversations are dealt to slots, and slots to workers, so that all workers finish together."""
         return index % self.width % self.workers == self.worker
@@ -63,6 +67,7 @@ class Level:
 
 
 async def run_level(job: Caller, level: Level, ready: Ready = at_once) -> None:
+    level.begin(job)
     slots = Slots(level.own_width)
     end = level.ramp_s + (level.duration_s or math.inf) if level.axis == "concurrency" else math.inf
 

@@ -8,18 +8,20 @@ import signal
 import time
 from collections import deque
 from itertools import islice
+from pathlib import Path
 from time import perf_counter as now
 
-import httpx2
 import msgspec
 
 from metax_bench import __version__
 from metax_bench.client.chat import MetaXClient
 from metax_bench.client.group import ClientGroup
+from metax_bench.client.options import RequestOptions
 from metax_bench.client.targets import Target, key_in
 from metax_bench.client.wire.engine import engine
-from metax_bench.errors import SettingsError
+from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.notes import Note, NoteFile
 from metax_bench.evidence.plan import Endpoint, Plan
 from metax_bench.evidence.record import Record, SavedReply
 from metax_bench.load.job import Caller
@@ -34,7 +36,7 @@ LINES_A_REPORT = 5000
 class Access:
     """How to reach the targets. It names each key's variable, which a worker reads for itself."""
 
-    targets: list[tuple[Endpoint, str | None]]
+    targets: list[tuple[Endpoint, str | None, tuple[str, ...]]]  # with the key's variable, and headers by theirs
     timeout_s: float
     version: str = __version__
 
@@ -43,15 +45,9 @@ class Access:
             raise SettingsError(f"It has metax-bench {__version__}. Install {self.version} there.")
         return ClientGroup([stack.enter_context(self._client(*target)) for target in self.targets])
 
-    def _client(self, endpoint: Endpoint, key_env: str | None) -> MetaXClient:
-        target = Target(
-            kind=endpoint.kind,
-            url=httpx2.URL(endpoint.url or ""),
-            attribution=endpoint.attribution,
-            key=key_in(key_env) if key_env else None,
-            proxy=httpx2.URL(endpoint.proxy) if endpoint.proxy else None,
-            name=endpoint.name,
-        )
+    def _client(self, endpoint: Endpoint, key_env: str | None, header: tuple[str, ...]) -> MetaXClient:
+        target = Target.of(endpoint, key_in(key_env) if key_env else None)
+        target = dataclasses.replace(target, options=target.options.under(RequestOptions(header=header)))
         return MetaXClient(target, timeout_s=self.timeout_s)
 
 
@@ -67,20 +63,37 @@ class Orders:
 
 @dataclasses.dataclass
 class Report:
-    lines: list[bytes]
+    lines: list[bytes]  # each a call's line, or a note, which is a JSON array
     ready: bool
     done: bool  # and these are the last lines
     stopped: Flag | None
 
 
 class Share:
-    def __init__(self, access: Access, plan: Plan, level: Level, budget: float | None) -> None:
+    def __init__(
+        self, access: Access, plan: Plan, level: Level, budget: float | None, notes: str | None = None
+    ) -> None:
         allow_streams(level.own_width)
         self._level, self._open = level, contextlib.ExitStack()
         self._caller = Caller(plan, self, access.clients(self._open), budget)
+        self._notes: NoteFile | None = None
+        if notes:
+            with contextlib.suppress(OSError):  # another machine need not see the run's folder
+                self._notes = self._open.enter_context(contextlib.closing(NoteFile(Path(notes))))
         self._outbox: deque[bytes] = deque()
         self._orders, self._heard, self._ready = Orders(), now(), False
         self._running: concurrent.futures.Future[None] = asyncio.run_coroutine_threadsafe(self._run(), engine().loop)
+
+    def note(self, note: Note) -> None:
+        """In the run's folder if this worker sees it, and else with the next report."""
+        note.worker = self._level.worker
+        if not self._notes:
+            return self._outbox.append(msgspec.json.encode(note))
+        try:
+            self._notes.add(note)
+            self._notes.path.stat()  # it is gone if the writer died, and another has logged the notes so far
+        except OSError as error:
+            raise EvidenceError(f"Cannot note a call: {error.strerror}.") from None
 
     def write(self, record: Record, reply: SavedReply | None = None) -> None:
         record.worker = self._level.worker
@@ -138,8 +151,8 @@ def clock() -> float:
     return time.time()
 
 
-def begin(access: Access, plan: Plan, level: Level, budget: float | None) -> None:
-    _shares[plan.run_id] = Share(access, plan, level, budget)
+def begin(access: Access, plan: Plan, level: Level, budget: float | None, notes: str) -> None:
+    _shares[plan.run_id] = Share(access, plan, level, budget, notes)
 
 
 def report(run_id: str, orders: Orders) -> Report:
