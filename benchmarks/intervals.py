@@ -89,6 +89,22 @@ def throughput_power(n, spread):
     return f"{np.mean([each.interval(CAPACITY_TESTS)[1] < 0 for each in found]):.0%}"
 
 
+def in_waves(n, spread, speed=1):
+    """Sixteen users whose calls share all their variation with the rest of their wave, but for 1%."""
+    rows = times(n // 16 + 1, 0, spread).repeat(16, axis=1)[:, :n] * times(n, 0, 0.01) / speed
+    return [ClosedLoop(1 / row.mean(), np.ones(n), row) for row in rows]
+
+
+def waves_found(speed):
+    def share(n, spread):
+        found = map(closed_loop_contrast, in_waves(n, spread), in_waves(n, spread, speed))
+        return (
+            f"{np.mean([low > 0 or high < 0 for low, high in (each.interval(CAPACITY_TESTS) for each in found)]):.1%}"
+        )
+
+    return share
+
+
 def table(title, columns, rows):
     print(f"\n| {title} | Calls | {' | '.join(map(str, columns))} |\n|{'---|' * (len(columns) + 2)}")
     for name, figure, sizes in rows:
@@ -104,12 +120,17 @@ table(
         ("P95", of_quantile(0.95), (60, 256, 1000)),
         ("Success rate of 90%", of_share, (60, 256, 1000)),
         ("Change in a geometric mean", of_mean, (10, 60, 256)),
-        ("Change in throughput", of_throughput, (29, 60, 256)),
+        ("Change in throughput", of_throughput, (33, 256)),
     ],
 )
 table("False alarms, by correlation", CORRELATIONS, [("Two latency runs", false_alarms, (10, 30, 60, 256))])
 table(
     "A 20% gap is found, by spread",
     (0.02, 0.05, 0.1),
-    [("Median first token", latency_power, (10, 60)), ("Throughput", throughput_power, (29, 59))],
+    [
+        ("Median first token", latency_power, (10, 60)),
+        ("Throughput", throughput_power, (33, 59)),
+        ("Throughput in waves", waves_found(0.8), (33,)),
+        ("The same, with no gap", waves_found(1), (33,)),
+    ],
 )

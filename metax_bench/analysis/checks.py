@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import pandas as pd
 
+from metax_bench.analysis.apis import INPUT_ONLY
 from metax_bench.analysis.statistics import fewest_samples
 from metax_bench.analysis.steadiness import drift_of, worth_of
 from metax_bench.evidence.flags import Flag, error_flag
@@ -17,6 +18,7 @@ LENGTH_RATIO_BETWEEN_MODELS = 1.1
 LENGTH_RATIO_WITHIN_MODEL = 1.5
 STALL_MS, USUAL_LAG_MS = 100, 20
 IDLE_SHARE, IDLE_MS = 0.1, 5
+FULL_REPLY_SHARE = 0.9
 EXCESS_RATIO, EXCESS_TOKENS = 1.1, 4  # servers count a few special tokens of their own
 _FOR_STEADINESS = ["model", "ok", "timestamp", "ttft_ms", "tpot_ms", "total_ms"]
 
@@ -71,7 +73,10 @@ def buffered(calls: pd.DataFrame) -> Iterator[Flag]:
 
 
 def missing_usage(calls: pd.DataFrame) -> Iterator[Flag]:
-    for model, hit, n in _affected(calls, calls.ok & calls.completion_tokens.isna()):
+    uncounted = calls.ok & calls.completion_tokens.isna()
+    if uncounted.any():
+        uncounted &= calls.prompt_tokens.isna() | ~calls.endpoint.str.endswith(INPUT_ONLY, na=False)
+    for model, hit, n in _affected(calls, uncounted):
         yield Flag.of("missing_usage", model=model, count=len(hit), n=n)
 
 

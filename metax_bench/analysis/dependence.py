@@ -79,7 +79,7 @@ def _outcome_memory(outcomes: NDArray[np.bool_]) -> float:
     return min(max(_at_most(seen, n), seen + MARGIN * math.sqrt(seen * (1 - seen) / count) if seen > 0 else 0), 0.999)
 
 
-def memory(values: Values, alpha: float = NEIGHBOURS_ALPHA) -> float:
+def memory(values: Values) -> float:
     """From 0, for values that pass for independent or are too few to test, towards 1."""
     n = len(values)
     if n < FEWEST_TO_TEST:
@@ -88,13 +88,13 @@ def memory(values: Values, alpha: float = NEIGHBOURS_ALPHA) -> float:
     if (usual := scores == np.median(scores)).mean() > MOSTLY_TIED or len(np.unique(scores)) == 2:
         bursts = _outcome_memory(usual if usual.any() else scores > 0)
         return max(bursts, _slow_memory(scores)) if bursts else 0.0
-    shown = _smoothness(scores) > -special.ndtri(alpha)
+    shown = _smoothness(scores) > -special.ndtri(NEIGHBOURS_ALPHA)
     return max(_at_most(_neighbours(scores), n) if shown else 0.0, _slow_memory(scores))
 
 
 def shared_memory(a: Values, b: Values) -> tuple[float, float]:
     """The memories of two runs. If they are of the same thing, they can show together what neither shows alone."""
-    own = memory(a, NEIGHBOURS_ALPHA / 2), memory(b, NEIGHBOURS_ALPHA / 2)
+    own = memory(a), memory(b)
     if min(len(a), len(b)) >= ENOUGH_ALONE:
         return own
     scores = [each for each in map(normal_scores, (a, b)) if len(np.unique(each)) > 2]

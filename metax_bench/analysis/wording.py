@@ -63,6 +63,13 @@ WORDING: Wording = {
         "probably cut the prompt short. Raise its context length.",
         "{model}：提示词有 {characters:,} 个字符，服务器却只统计了 {counted:,.0f} 个 token，很可能截断了提示词。请加大其上下文长度。",
     ),
+    "short_replies": (
+        "{model}: replies had typically {counted:,.0f} tokens, where --ignore-eos asked for {asked:,.0f}. The server "
+        "does not heed it, so times are those of shorter replies.",
+        "{model}：回复通常只有 {counted:,.0f} 个 token，而 --ignore-eos 要求 {asked:,.0f} 个。服务器没有遵从，测得的是较短回复的时间。",
+    ),
+    "name.inputs_per_s": ("Inputs a second", "每秒输入条数"),
+    "name.input_tokens_per_s": ("Input tokens a second", "每秒输入 token 数"),
     "warm_cache": (
         "Prompts had no nonce, so repeats measure the server's cache. Use --cache cold to avoid it.",
         "提示词未加随机数，重复的提示词测到的是服务器的缓存。要测新提示词，请使用 --cache cold。",

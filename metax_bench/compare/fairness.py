@@ -37,7 +37,8 @@ def pair_doubts(baseline: Side, other: Side, groups: Collection[str | None]) -> 
         yield Flag.of("left_out", names=left_out)
     for pair in pairs:
         made_calls = [lines_of(side.evidence.calls, model) for side, model in zip(both, pair, strict=True)]
-        a, b = (float(calls.output_tokens[calls.ok].median()) for calls in made_calls)
-        if max(a, b) > LENGTH_RATIO_BETWEEN_MODELS * min(a, b):
-            first, second = f"{pair[0]} ({baseline.name})", f"{pair[1]} ({other.name})"
-            yield Flag.of("unequal_lengths", models=[first, second], tokens=[a, b])
+        for code, length in (("unequal_lengths", "output_tokens"), ("unequal_prompts", "prompt_tokens")):
+            a, b = (float(calls[length][calls.ok].median()) for calls in made_calls)
+            if max(a, b) > LENGTH_RATIO_BETWEEN_MODELS * min(a, b):
+                first, second = f"{pair[0]} ({baseline.name})", f"{pair[1]} ({other.name})"
+                yield Flag.of(code, models=[first, second], tokens=[a, b])

@@ -9,6 +9,7 @@ import msgspec
 import pandas as pd
 
 from metax_bench import plugins
+from metax_bench.analysis.apis import INPUT_METRICS, Replies
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.compare.contrasts import (
@@ -131,6 +132,7 @@ def time_rows(
 def _calls_and_operations(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
     """Operations and the calls of scored items are paired, each by its last attempt. Other calls go by group."""
     suite = baseline.summary.provenance.suite
+    replies = Replies.of(baseline.evidence.plan, models[0]), Replies.of(other.evidence.plan, models[1])
     for source in ("calls", "operations"):
         all_a = lines_of(getattr(baseline.evidence, source), models[0])
         all_b = lines_of(getattr(other.evidence, source), models[1])
@@ -139,6 +141,10 @@ def _calls_and_operations(baseline: Side, other: Side, models: Models) -> Iterat
         prefix = f"{suite}.operations" if source == "operations" and len(baseline.evidence.calls) else suite
         for group, a, b in paired_groups(all_a, all_b, apart=not paired):
             yield from time_rows(prefix, group, a, b, paired)
+            if source == "calls" and not any(each.written for each in replies):
+                before, after = replies[0].with_input_rates(a[a.ok]), replies[1].with_input_rates(b[b.ok])
+                for metric, unit in INPUT_METRICS.items():
+                    yield Row(f"{prefix}.{metric}.p50", unit, group, quantile_contrast(before[metric], after[metric]))
 
 
 def untested(baseline: Side, other: Side, models: Models, names: Sequence[str] = SINGLE_FIGURES) -> Iterator[Row]:

@@ -36,6 +36,11 @@ WORDING: Wording = {
         "{models[0]} 的回复通常为 {tokens[0]:,.0f} 个 token，{models[1]} 为 {tokens[1]:,.0f} 个，总耗时也会因此不同。"
         "请比较每 token 耗时。",
     ),
+    "unequal_prompts": (
+        "A typical prompt counts {tokens[0]:,.0f} tokens for {models[0]} and {tokens[1]:,.0f} for {models[1]}, so "
+        "times to the first token may differ for that reason too.",
+        "{models[0]} 的提示词通常计为 {tokens[0]:,.0f} 个 token，{models[1]} 为 {tokens[1]:,.0f} 个，首 token 时延也可能因此不同。",
+    ),
     "other_client": (
         "The clients differ in {names}, which can change the times as well. Measure from one machine.",
         "客户端的 {names} 不同，这也可能影响测得的时间。请在同一台机器上测量。",

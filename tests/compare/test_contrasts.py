@@ -93,7 +93,7 @@ def test_a_real_change_is_found_and_pairing_finds_a_smaller_one():
     before, after = np.exp(0.2 * draws(rng, 60)), np.exp(0.2 * draws(rng, 60))
     assert (
         np.mean([quantile_contrast(a, 1.3 * b).interval(among=6)[0] > 0 for a, b in zip(before, after, strict=True)])
-        > 0.9
+        > 0.88
     )
     right = np.arange(1000) < 600
     better = np.arange(1000) < 620

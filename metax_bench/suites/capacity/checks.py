@@ -17,7 +17,6 @@ HELD_SHARE = 0.9  # of the asked load
 LATE_MS = 20
 LENGTH_ERROR, TEMPLATE_TOKENS = 0.25, 50
 WRONG_SHARE = 0.05  # of the prompts; a server may cut only the longest
-FULL_REPLY_SHARE = 0.9
 CLOCK_DOUBT_MS = 50
 
 Seen = dict[str, Any] | None  # the figures that show a doubt at one level; None if there is no doubt
@@ -88,15 +87,18 @@ def _setting(level: MeasuredLevel, length: str) -> int | None:
 
 def _other_input(level: MeasuredLevel) -> Seen:
     opening = level.timed[level.timed.ok & (level.timed.turn == 0)]
-    counted, asked = opening.prompt_tokens, checks.asked_tokens(opening, "input", _setting(level, "input_tokens"))
+    counted = opening.prompt_tokens / level.replies.batch
+    asked = checks.asked_tokens(opening, "input", _setting(level, "input_tokens"))
     wrong = (counted - asked).abs() > LENGTH_ERROR * asked + TEMPLATE_TOKENS
     return _ratio(counted[wrong].median(), asked[wrong].median()) if wrong.mean() > WRONG_SHARE else None
 
 
 def _short_replies(level: MeasuredLevel) -> Seen:
+    if not level.replies.written:
+        return None
     served = level.timed[level.timed.ok]
     counted, asked = served.output_tokens, checks.asked_tokens(served, "output", _setting(level, "max_tokens"))
-    return _ratio(counted.median(), asked.median()) if (counted / asked).median() < FULL_REPLY_SHARE else None
+    return _ratio(counted.median(), asked.median()) if (counted / asked).median() < checks.FULL_REPLY_SHARE else None
 
 
 def _drift(level: MeasuredLevel) -> Seen:
@@ -156,5 +158,6 @@ def capacity_doubts(evidence: Evidence, levels: list[MeasuredLevel]) -> list[Fla
         own = sorted((level for level in levels if level.model == model), key=lambda level: level.load)
         flags += _level_flags(own, model)
     flags += checks.missing_usage(timed)
-    cache_wanted = warm or settings["shared_prefix"] or settings["turns"] > 1
+    traced_prefixes = "block_tokens" in (evidence.plan.provenance.scaffold or {})
+    cache_wanted = warm or traced_prefixes or settings["shared_prefix"] or settings["turns"] > 1
     return flags if cache_wanted else [*flags, *checks.cache_hits(timed)]

@@ -2,8 +2,10 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from metax_bench.compare.contrasts import FEWEST, ClosedLoop, Contrast, closed_loop_contrast, rate_contrast
 from metax_bench.compare.pairing import Models, Row, Side, time_rows, untested
@@ -13,34 +15,51 @@ from metax_bench.suites.capacity.windows import Window
 SCHEDULED = ("scheduled_ttft_ms", "tpot_ms", "scheduled_total_ms")
 
 
-def _rates(level: MeasuredLevel, among: str) -> list[float]:
-    """Output tokens a second in equal parts of a level's window, scaled so that their mean is the report's figure."""
+class Throughput(NamedTuple):
+    """`what` and `among` are as `MeasuredLevel.per_second` takes them."""
+
+    name: str
+    unit: str
+    what: str
+    among: str = "ok"
+
+    def of(self, level: MeasuredLevel) -> float:
+        return level.per_second(self.what, self.among) * (level.replies.batch if self.what == "calls" else 1)
+
+    def amounts(self, calls: pd.DataFrame) -> "pd.Series[float]":
+        each = pd.Series(1.0, calls.index) if self.what == "calls" else calls[self.what]
+        return each.where(calls[self.among], 0).fillna(0)
+
+
+OUTPUT = Throughput("output_tokens_per_s", "tokens/s", "output_tokens")
+GOODPUT = Throughput("good_tokens_per_s", "tokens/s", "output_tokens", "good")
+INPUTS = Throughput("inputs_per_s", "inputs/s", "calls"), Throughput("input_tokens_per_s", "tokens/s", "prompt_tokens")
+
+
+def _rates(level: MeasuredLevel, throughput: Throughput) -> list[float]:
+    """A throughput in equal parts of a level's window, scaled so that their mean is the report's figure."""
     if not level.window:
         return []
-    calls, edges = level.calls[level.calls[among]], np.linspace(level.window.opens, level.window.closes, FEWEST + 1)
+    calls, edges = level.calls, np.linspace(level.window.opens, level.window.closes, FEWEST + 1)
     shares = (Window(*part).shares(calls.first_s, calls.last_s) for part in itertools.pairwise(edges))
-    tokens, whole = (
-        [float((calls.output_tokens * share).sum()) for share in shares],
-        level.per_second("output_tokens", among),
-    )
-    return [whole * part * FEWEST / (sum(tokens) or 1) for part in tokens]
+    parts, whole = [float((throughput.amounts(calls) * share).sum()) for share in shares], throughput.of(level)
+    return [whole * part * FEWEST / (sum(parts) or 1) for part in parts]
 
 
-def _closed_loop(level: MeasuredLevel, among: str) -> ClosedLoop:
+def _closed_loop(level: MeasuredLevel, throughput: Throughput) -> ClosedLoop:
     """With the calls that met the full load from end to end, or if those are too few, with all."""
     calls = level.timed
     if level.window:
         later = calls if level.settings["ramp"] else calls.iloc[int(level.load) :]
         if len(loaded := later[later.end_s <= level.window.closes]) >= FEWEST:
             calls = loaded
-    tokens = calls.output_tokens.where(calls[among], 0).fillna(0)
-    return ClosedLoop(level.per_second("output_tokens", among), tokens, calls.scheduled_total_ms.fillna(0))
+    return ClosedLoop(throughput.of(level), throughput.amounts(calls), calls.scheduled_total_ms.fillna(0))
 
 
-def _throughput(a: MeasuredLevel, b: MeasuredLevel, among: str) -> Contrast:
+def _contrast(a: MeasuredLevel, b: MeasuredLevel, throughput: Throughput) -> Contrast:
     if a.axis == "concurrency":
-        return closed_loop_contrast(_closed_loop(a, among), _closed_loop(b, among))
-    return rate_contrast(_rates(a, among), _rates(b, among), a.timed.total_ms, b.timed.total_ms)
+        return closed_loop_contrast(_closed_loop(a, throughput), _closed_loop(b, throughput))
+    return rate_contrast(_rates(a, throughput), _rates(b, throughput), a.timed.total_ms, b.timed.total_ms)
 
 
 def rows(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
@@ -49,7 +68,8 @@ def rows(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
     for a in sorted(measured_levels(baseline.evidence), key=lambda level: level.load):
         if a.model != models[0] or not (b := others.get(a.group)):
             continue
-        for name, among in [("output", "ok"), *([("good", "good")] if a.limits and b.limits else [])]:
-            yield Row(f"capacity.{name}_tokens_per_s", "tokens/s", a.group, _throughput(a, b, among))
+        written = (OUTPUT, GOODPUT) if a.limits and b.limits else (OUTPUT,)
+        for throughput in written if a.replies.written else INPUTS:
+            yield Row(f"capacity.{throughput.name}", throughput.unit, a.group, _contrast(a, b, throughput))
         yield from time_rows("capacity", a.group, a.timed, b.timed, False, SCHEDULED)
     yield from untested(baseline, other, models, ["capacity.max_load"])

@@ -44,6 +44,7 @@ def _of_level(level: MeasuredLevel) -> Iterator[Measurement]:
         "in_flight": level.in_flight(),
         "window_s": level.window and level.window.seconds,
         "calls_per_s": level.per_second("calls"),
+        "inputs_per_s": level.replies.batch * level.per_second("calls"),
         "input_tokens_per_s": level.per_second("prompt_tokens"),
         "output_tokens_per_s": level.per_second("output_tokens"),
         "good_calls_per_s": level.per_second("calls", among="good"),
@@ -66,14 +67,19 @@ def _of_level(level: MeasuredLevel) -> Iterator[Measurement]:
 
 
 def load_curve(measurements: Iterable[Measurement], model: str) -> pd.DataFrame:
-    """One model's measurements as a table with a row for each load. The index is named for the kind of load."""
+    """One model's measurements as a table with a row for each load. The index is named for the kind of load.
+
+    What its API cannot give is a column of nulls.
+    """
     rows: dict[float, dict[str, float | None]] = {}
     axis = "concurrency"
     for measurement in measurements:
         if measurement.qualified_model == model and measurement.group:
             axis, load = axis_and_load(measurement.group)
             rows.setdefault(load, {})[measurement.name.removeprefix("capacity.")] = measurement.value
-    return pd.DataFrame.from_dict(rows, orient="index", dtype=float).sort_index().rename_axis(axis)
+    curve = pd.DataFrame.from_dict(rows, orient="index", dtype=float).sort_index().rename_axis(axis)
+    usual = [*OF_A_LEVEL, *(f"{metric}.{part}" for metric in DISTRIBUTIONS for part in PARTS)]
+    return curve.reindex(columns=list(dict.fromkeys([*curve.columns, *usual]))) if rows else curve
 
 
 def knee(curve: pd.DataFrame) -> float | None:
@@ -94,7 +100,8 @@ def capacity_measurements(levels: list[MeasuredLevel]) -> list[Measurement]:
         measurements.append(_figure("knee", model, None, knee(curve), unit, n))
         measurements.append(_figure("peak_tokens_per_s", model, None, curve.output_tokens_per_s.max(), "tokens/s", n))
         measurements += each
-    return measurements
+    replies = {level.model: level.replies for level in levels}
+    return [measurement for measurement in measurements if replies[measurement.model or ""].give(measurement.name)]
 
 
 def _plan_faults(plan: Plan) -> Iterator[Fault]:

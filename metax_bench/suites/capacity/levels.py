@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from metax_bench.analysis.apis import Replies
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.evidence.folder import whole_lines
@@ -67,7 +68,7 @@ class MeasuredLevel:
         own = (calls.model == attempt.model) & (calls.group == attempt.group) & (calls.attempt == attempt.attempt)
         self.attempt, self.model, self.group, self.settings = attempt, attempt.model, attempt.group, settings
         self.axis, self.load = axis_and_load(attempt.group)
-        self.limits = parse_slos(settings["limits"])
+        self.limits, self.replies = parse_slos(settings["limits"]), Replies.of(evidence.plan, attempt.model)
         used = calls.loc[own, calls.columns.intersection(_USED.split())]
         self.calls = _on_one_clock(used, attempt)
         self.calls["turn"] = self.calls.item.astype(int) % settings["turns"]

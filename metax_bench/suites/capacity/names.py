@@ -23,6 +23,7 @@ OF_A_LEVEL = {
     "in_flight": "calls",
     "window_s": "s",
     "calls_per_s": "calls/s",
+    "inputs_per_s": "inputs/s",
     "input_tokens_per_s": "tokens/s",
     "output_tokens_per_s": "tokens/s",
     "good_calls_per_s": "calls/s",

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from metax_bench.analysis.apis import Replies
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language
@@ -29,6 +30,9 @@ class CapacityLayout(Layout):
     def __init__(self, plan: Plan, summary: Summary) -> None:
         super().__init__(plan, summary)
         self._limits = parse_slos(plan.settings["limits"])
+        self._replies = {model: Replies.of(plan, model) for model in plan.models}
+        self._written = any(replies.written for replies in self._replies.values())
+        self._streamed = any(replies.streamed for replies in self._replies.values())
         self._axis = axis_and_load(plan.work[0].group or "")[0]
         self._found = {(m.name.removeprefix("capacity."), m.qualified_model, m.group): m for m in summary.measurements}
 
@@ -56,6 +60,7 @@ class CapacityLayout(Layout):
 
     def _table(self, model: str, caption: str, columns: dict[str, str], note: str = "") -> Table:
         """A row for each level. A column's key names its measurements, with spaces between them."""
+        columns = {key: title for key, title in columns.items() if self._replies[model].give(key.split()[0])}
         rows = [
             [f"{load:,g}", *(" / ".join(self._cell(name, model, group) for name in key.split()) for key in columns)]
             for load, group in self._levels(model).items()
@@ -77,12 +82,17 @@ class CapacityLayout(Layout):
             "n": say("Calls", "调用数"),
             "success_rate": say("Success", "成功率"),
             "calls_per_s": say("Calls/s", "调用/秒"),
+            "inputs_per_s": say("Inputs/s", "输入条数/秒"),
+            **({} if self._written else {"input_tokens_per_s": say("Input tok/s", "输入 tok/s")}),
             "output_tokens_per_s": say("Output tok/s", "输出 tok/s"),
             "decode_tokens_per_s.p50": say("A user's tok/s", "单用户 tok/s"),
             "scheduled_ttft_ms.p50": "TTFT P50",
             "scheduled_ttft_ms.p95": "TTFT P95",
             "tpot_ms.p95": "TPOT P95",
         }
+        if not all(replies.streamed for replies in self._replies.values()):
+            columns["scheduled_total_ms.p50"] = say("Total P50", "总耗时 P50")
+            columns["scheduled_total_ms.p95"] = say("Total P95", "总耗时 P95")
         if self._limits:
             columns |= {"good_tokens_per_s": say("Goodput tok/s", "有效 tok/s"), "limits_met": say("Limits", "限值")}
         caption = say("times in milliseconds, from the schedule", "时间单位为毫秒，从计划发送时刻算起")
@@ -96,7 +106,9 @@ class CapacityLayout(Layout):
         say, levels = self.say, self._levels(model)
         peak, knee = self._value("peak_tokens_per_s", model), self._value("knee", model)
         found = [self._verdict(model)] if self._limits else []
-        if peak:
+        if not self._replies[model].written:
+            found.append(self._input_sentence(model))
+        elif peak:
             at = self._load(
                 next(k for k, group in levels.items() if self._value("output_tokens_per_s", model, group) == peak)
             )
@@ -116,6 +128,20 @@ class CapacityLayout(Layout):
                 )
             )
         return say(" ", "").join(found)
+
+    def _input_sentence(self, model: str) -> str:
+        say, levels = self.say, self._levels(model)
+        rates = {load: rate for load, group in levels.items() if (rate := self._value("inputs_per_s", model, group))}
+        if not rates:
+            return say(f"{model} has no measured throughput.", f"{model} 没有测得吞吐量。")
+        best = max(rates, key=rates.__getitem__)
+        inputs, at = number(rates[best]), self._load(best)
+        tokens = self._value("input_tokens_per_s", model, levels[best])
+        read = say(f" ({number(tokens)} tokens)", f"（{number(tokens)} 个 token）") if tokens else ""
+        return say(
+            f"{model} handled at most {inputs} inputs{read} a second, at {at}.",
+            f"{model} 每秒最多处理 {inputs} 条输入{read}，出现在{at}时。",
+        )
 
     def _verdict(self, model: str) -> str:
         say, best = self.say, self._value("max_load", model)
@@ -237,7 +263,7 @@ class CapacityLayout(Layout):
 
     def captions(self) -> dict[str, str]:
         say = self.say
-        return {
+        captions = {
             "frontier": say(
                 "What the server writes in all, against what one user sees. Each point is labelled with its load.",
                 "服务器的总输出与单个用户看到的速度。每个点标有其负载。",
@@ -255,6 +281,8 @@ class CapacityLayout(Layout):
                 "运行过程。吞吐量只在阴影窗口内统计，黑线为统计结果。",
             ),
         }
+        drawn = {"frontier": self._streamed, "goodput": self._written, "timeline": self._written}
+        return {name: caption for name, caption in captions.items() if drawn.get(name, True)}
 
     def draw(self, evidence: "Evidence", figures: Path) -> None:
         from metax_bench.report.canvas import canvas
@@ -263,12 +291,16 @@ class CapacityLayout(Layout):
         from metax_bench.suites.capacity.levels import measured_levels
 
         curves = {model: load_curve(self.summary.measurements, model) for model in self.plan.models}
-        with canvas(figures / "frontier.png", self.summary) as sheet:
-            plots.plot_frontier(sheet.axes[0], curves, sheet.say)
-        with canvas(figures / "latency.png", self.summary, columns=3, height=3.6, share_y=False) as sheet:
-            for axes, metric in zip(sheet.axes, ("ttft_ms", "tpot_ms", "total_ms"), strict=True):
+        drawn, metrics = self.captions(), ("ttft_ms", "tpot_ms", "total_ms") if self._streamed else ("total_ms",)
+        if "frontier" in drawn:
+            with canvas(figures / "frontier.png", self.summary) as sheet:
+                plots.plot_frontier(sheet.axes[0], curves, sheet.say)
+        with canvas(figures / "latency.png", self.summary, columns=len(metrics), height=3.6, share_y=False) as sheet:
+            for axes, metric in zip(sheet.axes, metrics, strict=True):
                 plots.plot_latency_against_load(axes, curves, metric, self.plan.settings["limits"], sheet.say)
-        with canvas(figures / "goodput.png", self.summary) as sheet:
-            plots.plot_goodput(sheet.axes[0], curves, sheet.say)
-        with canvas(figures / "timeline.png", self.summary, rows=3, height=6.5, share_y=False) as sheet:
-            plots.plot_load_timeline(sheet.axes, measured_levels(evidence), self.plan.models, sheet.say)
+        if "goodput" in drawn:
+            with canvas(figures / "goodput.png", self.summary) as sheet:
+                plots.plot_goodput(sheet.axes[0], curves, sheet.say)
+        if "timeline" in drawn:
+            with canvas(figures / "timeline.png", self.summary, rows=3, height=6.5, share_y=False) as sheet:
+                plots.plot_load_timeline(sheet.axes, measured_levels(evidence), self.plan.models, sheet.say)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from metax_bench.analysis.apis import Replies
 from metax_bench.errors import SettingsError
 
 # What can be limited, and the column that is judged. Waits count from the scheduled time, not from the send.
@@ -49,6 +50,11 @@ def parse_slos(texts: Iterable[str]) -> list[Slo]:
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise SettingsError(f"--limit gives {twice} twice. Keep one.")
     return limits
+
+
+def refuse_unmeasurable(limits: Iterable[Slo], replies: Replies) -> None:
+    if limit := next((limit for limit in limits if not replies.give(limit.name)), None):
+        raise SettingsError(f"--limit {limit.name} needs streamed replies, and these come whole. Limit total_ms.")
 
 
 def calls_needed(limits: Iterable[Slo]) -> int:

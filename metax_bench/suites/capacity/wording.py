@@ -57,8 +57,9 @@ _AT_LEVELS = {
         "达标的调用比例与要求十分接近，重测可能得出相反的结论。请加大 --runs 或 --duration。",
     ),
     "input_length": (
-        "the server counted another input length than was asked. Quote its count, or scale --input-tokens.",
-        "服务器统计的输入长度与要求不符。请引用服务器的数字，或按比例调整 --input-tokens。",
+        "the server counted another input length than was asked. Quote its count. "
+        "If that is lower, see whether it cuts long prompts.",
+        "服务器统计的输入长度与要求不符。请引用服务器的数字；若其偏小，请检查它是否截断了长提示词。",
     ),
     "short_replies": (
         "replies were shorter than their cap, so the load was lighter than asked. Try --ignore-eos.",
@@ -100,8 +101,8 @@ WORDING: Wording = {
         "工作进程 {worker}：{reason}这是它在总预算 {limit:g} 中的份额。",
     ),
     "worker_lost": (
-        "Worker {worker} was lost ({cause}). Its calls in flight are not in the log, and none was repeated.",
-        "工作进程 {worker} 已失联（{cause}）。它的在途调用不在日志中，也没有重发。",
+        "Worker {worker} was lost ({cause}). Its calls in flight are logged as lost, and none was repeated.",
+        "工作进程 {worker} 已失联（{cause}）。它的在途调用已记为丢失，没有重发。",
     ),
     "worker_cut_off": ("A worker lost touch with the run's writer.", "有工作进程与写入进程失去了联系。"),
     "worker_failed": ("A worker failed with {cause}.", "有工作进程因 {cause} 而失败。"),

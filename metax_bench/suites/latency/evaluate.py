@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metax_bench.analysis.checks import doubts
+from metax_bench.analysis.apis import Replies
+from metax_bench.analysis.checks import FULL_REPLY_SHARE, asked_tokens, doubts
 from metax_bench.analysis.evaluation import Evaluation, Evidence, planned_faults
 from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.statistics import distribution, proportion
 from metax_bench.evidence.encoding import json_sha256
 from metax_bench.evidence.flags import Fault, Flag
 from metax_bench.evidence.plan import Plan
-from metax_bench.evidence.summary import CALL_METRICS
+from metax_bench.evidence.summary import CALL_METRICS, Measurement
 
 STANDARD_PROMPT_SHA256 = "e030ebea01568c4df0b25b37875f168e2a23e39c38d4eb82b6a6a5afb59f2e38"
 MOST_CHARACTERS_A_TOKEN, SHORT_PROMPT = 8, 500
@@ -24,10 +25,25 @@ def _cut_prompts(calls: pd.DataFrame, prompt: str) -> Iterator[Flag]:
             yield Flag.of("cut_prompt", model=model, counted=counted, characters=characters)
 
 
+def _short_replies(calls: pd.DataFrame, plan: Plan) -> Iterator[Flag]:
+    """A cap is a length that was asked for only under --ignore-eos."""
+    for target, endpoint in plan.endpoints.items():
+        for model in (m for m in plan.models if plan.split(m)[1] == target and endpoint.request.get("ignore_eos")):
+            served = calls[calls.ok & (calls.model == model)]
+            counted, asked = served.output_tokens, asked_tokens(served, "output", plan.settings["max_tokens"])
+            if (counted / asked).median() < FULL_REPLY_SHARE:
+                yield Flag.of("short_replies", model=model, counted=counted.median(), asked=asked.median())
+
+
 def latency_doubts(evidence: Evidence) -> list[Flag]:
     calls, settings = measured(evidence.calls), evidence.plan.settings
     warm = [Flag("warm_cache")] if settings.get("cache") == "warm" else []
-    return [*warm, *_cut_prompts(calls, settings.get("prompt", "")), *doubts(calls)]
+    return [
+        *warm,
+        *_cut_prompts(calls, settings.get("prompt", "")),
+        *_short_replies(calls, evidence.plan),
+        *doubts(calls),
+    ]
 
 
 def _plan_faults(plan: Plan) -> Iterator[Fault]:
@@ -42,12 +58,16 @@ def _plan_faults(plan: Plan) -> Iterator[Fault]:
             yield Fault("plan.json", None, "Its provenance is not that of its prompt.", "其来源信息与其提示词不符。")
 
 
+def _measurements(calls: pd.DataFrame, model: str, replies: Replies) -> Iterator[Measurement]:
+    yield proportion("latency.success_rate", model, calls.ok)
+    served = replies.with_input_rates(calls[calls.ok])
+    for metric, unit in replies.metrics.items():
+        yield from distribution(f"latency.{metric}", model, served[metric], unit)
+
+
 def evaluate(evidence: Evidence) -> Evaluation:
     calls = measured(evidence.calls)
-    measurements = []
+    measurements: list[Measurement] = []
     for name, made in calls[["model", "ok", *CALL_METRICS]].groupby("model"):
-        model = str(name)
-        measurements.append(proportion("latency.success_rate", model, made.ok))
-        for metric, unit in CALL_METRICS.items():
-            measurements += distribution(f"latency.{metric}", model, made[metric][made.ok], unit)
+        measurements += _measurements(made, str(name), Replies.of(evidence.plan, str(name)))
     return Evaluation(measurements, latency_doubts(evidence), faults=list(_plan_faults(evidence.plan)))

@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metax_bench.evidence.summary import CALL_METRICS, DISTRIBUTION_PARTS, Measurement
+from metax_bench.analysis.apis import INPUT_METRICS, Replies
+from metax_bench.evidence.summary import DISTRIBUTION_PARTS, Measurement
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, interval_text, metric_name, prose_value, value_text
+from metax_bench.report.sentences import Sentences
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
@@ -18,10 +20,14 @@ class LatencyLayout(Layout):
     def _find(self, name: str, model: str) -> Measurement | None:
         return self.summary.find(f"latency.{name}", model)
 
+    def _given(self, metric: str) -> bool:
+        return any(metric in Replies.of(self.plan, model).metrics for model in self.plan.models)
+
     def result(self) -> list[Part]:
         say = self.say
         columns = {
-            "success_rate": say("Success", "成功率"),
+            "inputs_per_s.p50": say("Inputs/s", "输入条数/秒"),
+            "input_tokens_per_s.p50": say("Input tok/s", "输入 tok/s"),
             "ttft_ms.p50": "TTFT P50",
             "ttft_ms.p95": "TTFT P95",
             "total_ms.p50": say("Total P50", "总耗时 P50"),
@@ -29,7 +35,8 @@ class LatencyLayout(Layout):
             "decode_tokens_per_s.p50": say("Decode tok/s", "解码 tok/s"),
             "e2e_tokens_per_s.p50": say("End-to-end tok/s", "端到端 tok/s"),
         }
-        rows = []
+        given = {name: title for name, title in columns.items() if self._given(name.partition(".")[0])}
+        columns, rows = {"success_rate": say("Success", "成功率"), **given}, []
         for model in self.plan.models:
             calls = self._find("success_rate", model)
             rows.append([model, f"{calls.n if calls else 0:,}", *(value_text(self._find(c, model)) for c in columns)])
@@ -46,7 +53,10 @@ class LatencyLayout(Layout):
         ttft, speed, total = map(prose_value, found)
         if not total:
             return say(f"{model} has no successful timed call.", f"{model} 没有成功计时的调用。")
+        inputs, read = (prose_value(self._find(f"{metric}.p50", model)) for metric in INPUT_METRICS)
         clauses = [
+            inputs and say(f"handled {inputs} inputs a second", f"每秒处理 {inputs} 条输入"),
+            read and say(f"read {read} tokens a second", f"每秒读入 {read} 个 token"),
             ttft and say(f"began its reply after {ttft} ms", f"{ttft} ms 后开始回复"),
             speed and say(f"wrote {speed} tokens a second", f"每秒生成 {speed} 个 token"),
             say(f"took {total} ms in all", f"总耗时 {total} ms"),
@@ -60,11 +70,12 @@ class LatencyLayout(Layout):
 
     def _distributions(self, model: str) -> Table:
         say, rows = self.say, []
-        for metric in CALL_METRICS:
+        for metric in Replies.of(self.plan, model).metrics:
             p50, p95, least, most = (self._find(f"{metric}.{part}", model) for part in DISTRIBUTION_PARTS)
             span = f"{value_text(least)} – {value_text(most)}" if p50 and p50.n else value_text(None)
             figures = value_text(p50), interval_text(p50), value_text(p95), interval_text(p95), span
-            rows.append([metric_name(metric, say), f"{p50.n if p50 else 0:,}", *figures])
+            name = Sentences(say).measurement(metric, "") if metric in INPUT_METRICS else metric_name(metric, say)
+            rows.append([name, f"{p50.n if p50 else 0:,}", *figures])
         interval, rate = say("95% interval", "95% 区间"), self._find("success_rate", model)
         header = [say("Metric", "指标"), "n", say("Median", "中位数"), interval, "P95", interval, say("Range", "范围")]
         note = say("Success rate: {} (95% interval: {}).", "成功率：{}（95% 区间：{}）。")
@@ -101,8 +112,11 @@ class LatencyLayout(Layout):
         from metax_bench.report.plots import plot_distribution, plot_timeline
 
         calls, models = measured(evidence.calls), self.plan.models
-        with canvas(figures / "latency.png", self.summary, columns=3, height=1.7 + 0.6 * len(models)) as sheet:
-            for axes, metric in zip(sheet.axes, ("ttft_ms", "tpot_ms", "total_ms"), strict=True):
+        metrics = list(filter(self._given, ("ttft_ms", "tpot_ms", "total_ms")))
+        with canvas(
+            figures / "latency.png", self.summary, columns=len(metrics), height=1.7 + 0.6 * len(models)
+        ) as sheet:
+            for axes, metric in zip(sheet.axes, metrics, strict=True):
                 plot_distribution(axes, calls, metric, models, sheet.say)
         with canvas(figures / "timeline.png", self.summary) as sheet:
             plot_timeline(sheet.axes[0], evidence.calls, models, sheet.say)

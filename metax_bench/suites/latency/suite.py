@@ -4,10 +4,11 @@ import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
+from metax_bench.analysis.apis import Replies
 from metax_bench.client.request import Request, new_nonce
 from metax_bench.config.options import option
 from metax_bench.evidence.plan import Block
-from metax_bench.evidence.summary import CALL_METRICS, DISTRIBUTION_PARTS
+from metax_bench.evidence.summary import DISTRIBUTION_PARTS
 from metax_bench.suites.base import Suite, Work
 
 if TYPE_CHECKING:
@@ -39,11 +40,15 @@ class Latency(Suite):
         self.prompt = self.prompt or PROMPT
 
     def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
+        from metax_bench.client.group import ClientGroup
         from metax_bench.load.budget import most_tokens
 
         request = self._request(models[0], "measure", 0)
         request.body()
-        names = [f"latency.{metric}.{part}" for metric in CALL_METRICS for part in DISTRIBUTION_PARTS]
+        asked = [each.target.options for each in ClientGroup.of(client).clients.values()] if client else []
+        replies = [Replies.under(each.api, each.of_body) for each in asked] or [Replies()]
+        metrics = dict.fromkeys(metric for each in replies for metric in each.metrics)
+        names = [f"latency.{metric}.{part}" for metric in metrics for part in DISTRIBUTION_PARTS]
         return Work(
             blocks=[
                 Block(model=model, phase=phase, count=count) for phase, count in self._phases() for model in models

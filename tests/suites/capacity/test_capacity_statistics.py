@@ -1,6 +1,7 @@
 """Schedules, windows, limits and the search, on loads whose true answers are known."""
 
 import heapq
+import json
 import math
 from itertools import pairwise
 
@@ -11,6 +12,7 @@ from hypothesis import given, strategies as st
 from scipy import stats
 
 from metax_bench import Block, Capacity, Evidence, Record, SettingsError, evaluate
+from metax_bench.compare import compare
 from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.log import DailyLog, RunWriter
@@ -46,10 +48,10 @@ def call(sent, chunks, **fields):
 
 
 @pytest.fixture
-def judged(tmp_path):
-    """Evaluates one level's calls. It gives the measurements by name, and the flags by code."""
+def written(tmp_path):
+    """Writes one level's calls into a folder."""
 
-    def judge(group, calls, clocks=(), **settings):
+    def write(group, calls, clocks=(), **settings):
         plan = Plan(
             run_id="run",
             created="",
@@ -64,7 +66,18 @@ def judged(tmp_path):
         for index, fields in enumerate(calls):
             writer.write(Record(id=str(index), model="m", endpoint="", item=str(index), group=group, **fields))
         save_attempts(folder, [LevelAttempt(model="m", group=group, attempt=1, finished=True, clocks=list(clocks))])
-        found = evaluate(Evidence.load(folder))
+        return folder
+
+    return write
+
+
+@pytest.fixture
+def judged(written):
+    """Evaluates one level's calls. It gives the measurements by name, and the flags by code."""
+
+    def judge(*level, **settings):
+        folder = written(*level, **settings)
+        found, plan = evaluate(Evidence.load(folder)), folder.plan
         values = {m.name.removeprefix("capacity."): m.value for m in found.measurements}
         return values, {flag.code: Sentences.of(plan, Language.EN).flag(flag).message for flag in found.flags}
 
@@ -126,6 +139,48 @@ def test_a_rate_at_which_calls_pile_up_is_missed_even_within_the_limits(judged):
     assert values["calls_per_s"] == pytest.approx(10, rel=0.01)
     assert (values["within.total_ms.p95"], values["limits_met"], values["max_load"]) == (1, 0, None)
     assert "backlog" in flags
+
+
+def in_rounds(users, waits, paces, tokens=16):
+    """Users who stay together, in rounds that each have their own speed."""
+    calls, at = [], 0.0
+    for wait, pace in zip(waits, paces, strict=True):
+        calls += [call(at + user * 1e-6, at + wait + pace * np.arange(tokens)) for user in range(users)]
+        at += wait + pace * (tokens - 1) + 1e-4
+    return json.loads(json.dumps(calls))
+
+
+@pytest.mark.parametrize(("slower", "verdict"), [(3.03, "lower"), (1.25, "lower"), (1, "no detectable difference")])
+def test_waves_hide_no_gap_in_throughput(written, slower, verdict):
+    """At the default size. Most of each round is a wait in which the server writes nothing."""
+    noise = np.exp(np.random.default_rng(0).normal(0, 0.01, (2, 4)))
+    folders = [
+        written("concurrency=16", in_rounds(16, 0.09 * each, 0.002 * each)) for each in (noise[0], slower * noise[1])
+    ]
+    found = next(each for each in compare(folders).differences if each.name == "capacity.output_tokens_per_s")
+    assert found.values[0] == pytest.approx(2137, rel=0.02) and found.verdict == verdict
+
+
+def test_a_level_that_drifts_says_from_what_to_what(judged):
+    flags = judged("concurrency=1", in_rounds(1, np.linspace(0.1, 0.9, 60), [0.01] * 60))[1]
+    assert "first token went from 134 ms at the start to 866 ms at the end" in flags["drift"]
+
+
+def test_each_turn_has_its_first_token_and_cached_share(judged):
+    calls = in_rounds(1, [0.3, 0.1, 0.2] * 4, [0.01] * 12)
+    for index, fields in enumerate(calls):
+        fields["cache_read_tokens"] = index % 3 * 64
+    values, flags = judged("concurrency=1", calls, turns=3)
+    assert [values[f"turn_{turn}.ttft_ms.p50"] for turn in (1, 2, 3)] == pytest.approx([300, 100, 200])
+    assert [values[f"turn_{turn}.cached_share"] for turn in (1, 2, 3)] == [0, 0.25, 0.5]
+    assert "drift" not in flags
+
+
+def test_a_lost_call_is_a_failure_without_times(judged):
+    calls = in_waves(2, 40, 0.1, 0.01, 91)
+    calls[20] = {"timestamp": calls[20]["timestamp"], "ok": False, "error_kind": "lost", "error": "Lost"}
+    values, flags = judged("concurrency=2", calls)
+    assert (values["success_rate"], values["ttft_ms.max"]) == pytest.approx((39 / 40, 100)) and "failures" in flags
 
 
 def test_a_single_wave_is_called_rough(judged):
