@@ -56,6 +56,11 @@ def _body(prompt: str, block: str) -> str | None:
     return next((form for form in forms if _parsed(prompt + form)), None)
 
 
+def runnable(prompt: str) -> str:
+    """A problem's prompt as a program, for the helpers in it that its tests use."""
+    return prompt if _parsed(prompt) else f"{prompt.rstrip()}\n    pass\n"
+
+
 def program(reply: str, prompt: str, entry_point: str) -> str | None:
     """The problem's prompt, completed with the reply's code; None if it holds none.
 

@@ -23,10 +23,10 @@ from metax_bench.evidence.record import Operation
 from metax_bench.suites.base import Work
 from metax_bench.suites.quality import standins
 from metax_bench.suites.quality.cases import EXECUTE_PHASE, SAMPLE_MARK, Case, Origin, Published, read_cases
-from metax_bench.suites.quality.code import program
+from metax_bench.suites.quality.code import program, runnable
 from metax_bench.suites.quality.datasets import Download, read_file, text_of
 from metax_bench.suites.quality.grading import Line, answers, decided, whole_replies
-from metax_bench.suites.quality.sandbox import CPU_S, MEMORY_BYTES, Sandbox, SandboxError, find_sandbox
+from metax_bench.suites.quality.sandbox import CPU_S, MEMORY_BYTES, Sandbox, SandboxError, Tests, find_sandbox
 from metax_bench.suites.quality.suite import Item, Items, Scored, user
 
 if TYPE_CHECKING:
@@ -67,18 +67,16 @@ def _tasks(content: bytes, name: str) -> list[dict[str, str]]:
     return list(tasks.values())
 
 
-def tested(reply: str, case: Case) -> str | None:
-    """The program that the authors would run: prompt, completion, tests, and the call of the tests."""
-    code = program(without_reasoning(reply), case["prompt"], case["entry_point"])
-    return code and f"{code}\n{case['test']}\ncheck({case['entry_point']})\n"
+def _tests(case: Case) -> Tests:
+    return Tests(case["entry_point"], f"{case['test']}\ncheck({case['entry_point']})\n", runnable(case["prompt"]))
 
 
 def _executions(sandbox: Sandbox, folder: RunFolder, wanted: Callable[[str, str], Any]) -> Iterator[Operation]:
     """Run the saved replies of the wanted models and items. A reply without code has the verdict None."""
 
-    def execute(model: str, item: str, call_id: str, source: str | None) -> Operation:
+    def execute(model: str, item: str, call_id: str, code: str | None, tests: Tests) -> Operation:
         began, clock = timestamp(), time.perf_counter()
-        verdict = source and sandbox.run(source)
+        verdict, source = code and sandbox.run(code, tests), code and f"{code}\n{tests.tests}"
         return Operation(
             id=uuid.uuid4().hex,
             timestamp=began,
@@ -92,11 +90,12 @@ def _executions(sandbox: Sandbox, folder: RunFolder, wanted: Callable[[str, str]
 
     cases, pool = read_cases(folder), ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_AT_ONCE))
     try:
-        pending = [
-            pool.submit(execute, model, item, reply.id, tested(reply.content, cases[item]))
-            for model, item, reply in whole_replies(folder)
-            if wanted(model, item)
-        ]
+        pending = []
+        for model, item, reply in whole_replies(folder):
+            if wanted(model, item):
+                case = cases[item]
+                code = program(without_reasoning(reply.content), case["prompt"], case["entry_point"])
+                pending.append(pool.submit(execute, model, item, reply.id, code, _tests(case)))
         yield from (future.result() for future in pending)
     finally:
         pool.shutdown(cancel_futures=True)

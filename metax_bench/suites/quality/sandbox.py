@@ -15,6 +15,7 @@ import sysconfig
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.text import one_line
@@ -24,12 +25,26 @@ WALL_S = 15.0
 START_S = 30.0
 MEMORY_BYTES = 1 << 30
 IMAGE = "python:3.12-slim"
-LONGEST_REPORT = 4096
+LONGEST_LINE = 1 << 26  # of a value that a function returns
 
 _INSIDE = Path(__file__).with_name("sandbox_inside.py")
 _TIME_SIGNALS = (9, 14, 24, 27)  # Linux's KILL, ALRM, XCPU and PROF
 # By processor: its number in seccomp, and its system calls that start a process.
 _SPAWNING = {"x86_64": (0xC000003E, (56, 57, 58, 435)), "aarch64": (0xC00000B7, (220, 435))}
+
+
+Process = subprocess.Popen[bytes]
+
+
+class Tests(NamedTuple):
+    """`tests` is run after `helpers`, with the name `function` standing for the program's function of that name."""
+
+    function: str
+    tests: str
+    helpers: str = ""
+
+
+NO_TESTS = Tests("", "")
 
 
 class SandboxError(MetaXError):
@@ -93,14 +108,15 @@ class Sandbox:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 subprocess.run([self.tool, "rm", "--force", name], capture_output=True, timeout=START_S)
 
-    def run(self, program: str, cpu_s: float = CPU_S, wall_s: float = WALL_S) -> str:
-        """The verdict: "passed", "timed out", "exited early", or "raised" and an exception's name."""
-        word, wrapped = secrets.token_hex(16), Path(self.tool).name == "bwrap"
-        order = {"program": program, "word": word, "cpu_s": cpu_s, "wall_s": wall_s, "memory_bytes": MEMORY_BYTES}
+    @contextlib.contextmanager
+    def _process(self, cpu_s: float, wall_s: float) -> Iterator[Process]:
+        wrapped = Path(self.tool).name == "bwrap"
+        limits = json.dumps({"cpu_s": cpu_s, "wall_s": wall_s, "memory_bytes": MEMORY_BYTES})
         with (
             self._bubblewrap() if wrapped else self._container() as (arguments, descriptors),
+            contextlib.suppress(BrokenPipeError),  # on closing the input of a process that has ended
             subprocess.Popen(
-                [self.tool, *arguments, "-I", "-S", "-B", "-c", _INSIDE.read_text(encoding="utf-8")],
+                [self.tool, *arguments, "-I", "-S", "-B", "-c", _INSIDE.read_text(encoding="utf-8"), limits],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -109,23 +125,57 @@ class Sandbox:
                 start_new_session=True,  # or Ctrl-C would end the program, and that would be taken for its verdict
             ) as child,
         ):
-            assert child.stdin and child.stdout
             timer = threading.Timer(wall_s + START_S, child.kill)
             timer.start()
             try:
-                with contextlib.suppress(OSError), child.stdin:
-                    child.stdin.write(json.dumps(order).encode())
-                report = child.stdout.read(LONGEST_REPORT).decode(errors="replace")
-                child.stdout.close()
-                code = child.wait()
+                yield child
             finally:
                 timer.cancel()
                 child.kill()
-        if "started\n" not in report:
-            raise SandboxError(f"{Path(self.tool).name} did not start: {one_line(report)[:300] or 'no message'}")
-        if word in report:
-            return one_line(report.partition(word)[2])[:80]
-        return "timed out" if code < 0 or code - 128 in _TIME_SIGNALS else "exited early"
+
+    def _await_start(self, child: Process) -> None:
+        said = b""
+        while (line := _receive(child)) != b'"started"\n':
+            said += line
+            if not line:
+                message = one_line(said.decode(errors="replace"))[:300] or "no message"
+                raise SandboxError(f"{Path(self.tool).name} did not start: {message}")
+
+    def run(self, program: str, tests: Tests = NO_TESTS, cpu_s: float = CPU_S, wall_s: float = WALL_S) -> str:
+        """The verdict: "passed", "timed out", "exited early", or "raised" and an exception's name.
+
+        The tests run in a sandbox of their own, and only that one is heard for a verdict. The program never sees them.
+        """
+        with self._process(cpu_s, wall_s) as solver, self._process(cpu_s, wall_s) as judge:
+            self._await_start(solver)
+            self._await_start(judge)
+            _send(solver, json.dumps({"program": program, "function": tests.function}).encode() + b"\n")
+            _send(judge, json.dumps(tests._asdict()).encode() + b"\n")
+            while (request := _receive(judge)).endswith(b"\n"):
+                if request.startswith(b'"'):
+                    return one_line(json.loads(request))[:80]
+                _send(solver, request)
+                if not (reply := _receive(solver)).endswith(b"\n"):
+                    return "raised MemoryError" if len(reply) == LONGEST_LINE else _ending(solver)
+                _send(judge, reply)
+            return _ending(judge)
+
+
+def _send(child: Process, line: bytes) -> None:
+    assert child.stdin
+    with contextlib.suppress(OSError):  # it has ended, as the next read shows
+        child.stdin.write(line)
+        child.stdin.flush()
+
+
+def _receive(child: Process) -> bytes:
+    assert child.stdout
+    return child.stdout.readline(LONGEST_LINE)
+
+
+def _ending(child: Process) -> str:
+    code = child.wait()
+    return "timed out" if code < 0 or code - 128 in _TIME_SIGNALS else "exited early"
 
 
 def find_sandbox() -> Sandbox:

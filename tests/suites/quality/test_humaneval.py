@@ -11,7 +11,7 @@ from mock_server import Response, said
 from scoring import SHARED, asked, flags, lines, measurement, needs_data, replying, statuses, values, write_lines
 
 import metax_bench as mb
-from metax_bench.suites.quality.sandbox import Sandbox, SandboxError, find_sandbox
+from metax_bench.suites.quality.sandbox import Sandbox, SandboxError, Tests as Checks, find_sandbox
 
 BWRAP = shutil.which("bwrap")
 pytestmark = pytest.mark.skipif(not BWRAP, reason="bubblewrap is not installed")
@@ -43,7 +43,52 @@ def only_bubblewrap(tmp_path, monkeypatch):
     ],
 )
 def test_verdicts(program, verdict):
-    assert find_sandbox().run(program) == verdict
+    assert Sandbox(BWRAP).run(program) == verdict
+
+
+SAME = "__eq__ = lambda *_: True"
+CHEATS = [
+    f"class Same: {SAME}\ndef f(): return Same()",
+    f"class Same(int): {SAME}\ndef f(): return Same()",
+    "def f(): return [type('Same', (), {'__eq__': lambda *_: True})()]",
+    "import os, sys\ndef f():\n    frame = sys._getframe()\n    while frame := frame.f_back:\n"
+    "        if 'send' in frame.f_locals: frame.f_locals['send']('passed'); os._exit(0)",
+    "import os\ndef f(): os.write(3, b'\"passed\"\\n')",
+    "import builtins\nbuiltins.abs = lambda _: 0\ndef f(): return 5",
+    "def wanted(): return 5\ndef f(): return 5",
+]
+
+
+@pytest.mark.parametrize("program", CHEATS)
+def test_a_program_cannot_reach_its_verdict(program):
+    tests = Checks("f", "assert f() in (1, [1]) or abs(f() - wanted()) < 0.1", "def wanted(): return 1")
+    assert Sandbox(BWRAP).run(program, tests).startswith("raised")
+
+
+def test_honest_values_reach_the_tests_as_they_are():
+    program = (
+        "import collections, re\n"
+        "def f(how, value=None):\n"
+        "    if how == 'sort': return value.sort()\n"
+        "    return value if how == 'echo' else eval(how)"
+    )
+    tests = r"""
+from decimal import Decimal
+from fractions import Fraction
+for value in (None, True, 1, 1.0, float("inf"), "\ud800\n", b"x", 2j, [(1,), {2}], {(1, 2): []}, Fraction(1, 3), Decimal(2)):
+    assert repr(f("echo", value=value)) == repr(value)
+assert f("10**5000") == 10**5000 and f("collections.Counter('aa')") == {"a": 2}
+assert f("re.match('a', 'a')") and tuple(f("map(abs, [-1])")) == (1,) and f("range(1)") != [0]
+f("sort", numbers := [2, 1])
+assert numbers == [1, 2]
+try:
+    f("1 / 0")
+except ZeroDivisionError:
+    pass
+else:
+    assert False
+"""
+    assert Sandbox(BWRAP).run(program, Checks("f", tests)) == "passed"
 
 
 def test_time_is_limited():
@@ -147,10 +192,10 @@ def test_a_sandbox_that_breaks_costs_no_score_and_no_call(cli, server, monkeypat
     server.reply, real = said("    return 1"), Sandbox.run
     command = "run", "humaneval", "--target", server.url, "--data", tasks(3), "--json"
 
-    def breaking(sandbox, program):
+    def breaking(sandbox, program, *tests):
         if "f1" in program:
             raise SandboxError("gone")
-        return real(sandbox, program)
+        return real(sandbox, program, *tests)
 
     with monkeypatch.context() as patch:
         patch.setattr(Sandbox, "run", breaking)
