@@ -5,8 +5,11 @@ reply cannot be read, or a Score. It raises ValueError if the expected answer is
 """
 
 import dataclasses
+import re
 from collections.abc import Callable
 from typing import NamedTuple
+
+from metax_bench.text import REASONING_MARKS
 
 
 class Score(NamedTuple):
@@ -40,6 +43,33 @@ def apply(metric: Metric, reply: str, expected: str) -> Score:
     return Score(None if value is None else float(value), answer)
 
 
+_REASONING_MARK = re.compile("|".join(map(re.escape, [*REASONING_MARKS, *REASONING_MARKS.values()])))
+# These are ordinary words, which an answer may use. They mark reasoning only where they open the reply.
+_OPENING_REASONING = re.compile(
+    r"""
+      \s* < (thought|reasoning|思考) > .*? (?: </\1> | \Z )  # <thought>…</thought>
+    | analysis .*? assistantfinal                           # gpt-oss, with its special tokens dropped
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_WRAPPING = re.compile(r"<\|(?:(?:begin|end)_of_solution|(?:START|END)_RESPONSE)\|>")
+_END_OF_TURN = re.compile(
+    r"<\|(?:im_end|endoftext|eot_id|end_of_text|return|user)\|>|<end_of_turn>|<｜end▁of▁sentence｜>"
+)
+_NEXT_TURN = re.compile(r"\n(?:Question|Q|User|Human|问题|题目|用户) ?[:：]")
+
+
 def without_reasoning(text: str) -> str:
-    """What follows the thinking that a server left in the content."""
-    return text.rpartition("</think>")[2].partition("<think>")[0].strip()
+    """The model's own turn, without the thinking that a server left in the content."""
+    text = _END_OF_TURN.split(text, maxsplit=1)[0]
+    if opening := _OPENING_REASONING.match(text):
+        text = text[opening.end() :]
+    answer, start, thinking = "", 0, False
+    for mark in _REASONING_MARK.finditer(text):
+        opens = mark[0] in REASONING_MARKS  # a chat template may have supplied the first opening mark
+        if opens and not thinking:
+            answer = text[start : mark.start()].strip() or answer
+            if _NEXT_TURN.search(answer):  # what follows is about another question
+                return answer
+        start, thinking = mark.end(), opens
+    return _WRAPPING.sub("", ("" if thinking else text[start:].strip()) or answer).strip()

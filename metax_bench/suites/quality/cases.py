@@ -1,5 +1,6 @@
 """A scored run's answer key, `observations/cases.json`. The plan holds its digest, so it cannot change unnoticed."""
 
+import re
 from typing import Any, Literal, NamedTuple
 
 from metax_bench.errors import EvidenceError
@@ -8,11 +9,12 @@ from metax_bench.evidence.folder import RunFolder
 
 
 class Published(NamedTuple):
-    """The authors' data set: its digest, its size, and the JSON digest of all its cases by item."""
+    """The authors' data set: its digest, its size, and the JSON digest of all its cases and options by item."""
 
     data_sha256: str
     items: int
     cases_sha256: str
+    options_sha256: str | None = None
 
 
 Case = dict[str, Any]  # `expected`, perhaps `group`, and whatever else scoring needs
@@ -22,6 +24,7 @@ STATUSES = ("correct", "wrong", "unparsed", "truncated", "failed")
 TIMED = ("ttft_ms", "tpot_ms", "total_ms", "output_tokens")  # reported beside the scores
 JUDGE_PHASE, EXECUTE_PHASE = "judge", "execute"
 SAMPLE_MARK = "#"  # between a problem's name and the number of one of its samples
+_OPTION_DIGEST = re.compile(r"[0-9]{1,2}:[0-9a-f]{8}")
 
 
 def sample_marks(samples: int) -> list[str]:
@@ -31,6 +34,21 @@ def sample_marks(samples: int) -> list[str]:
 
 def save_cases(folder: RunFolder, cases: dict[str, Case]) -> None:
     folder.observe("cases", cases)
+
+
+def save_options(folder: RunFolder, options: dict[str, list[str]]) -> None:
+    folder.observe("options", options)
+
+
+def read_options(folder: RunFolder) -> dict[str, list[str]]:
+    """By item, its `option_digests`. They stand apart from the cases, whose digest decides which runs compare."""
+    options = folder.observation("options", dict[str, list[str]]) or {}
+    if not all(_OPTION_DIGEST.fullmatch(digest) for digests in options.values() for digest in digests):
+        raise EvidenceError(
+            f"{folder}: observations/options.json holds something that is not an option's digest.",
+            "observations/options.json 含有不是选项摘要的内容。",
+        )
+    return options
 
 
 def read_cases(folder: RunFolder) -> dict[str, Case]:

@@ -8,7 +8,7 @@ from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.evidence.encoding import json_sha256
 from metax_bench.evidence.flags import Fault, Flag
-from metax_bench.suites.quality.cases import read_cases, sample_marks
+from metax_bench.suites.quality.cases import read_cases, read_options, sample_marks
 from metax_bench.suites.quality.grading import Line, benchmark_of
 
 
@@ -90,6 +90,9 @@ def plan_faults(evidence: Evidence) -> Iterator[Fault]:
         }
         if key != {published.cases_sha256}:
             yield _fault("Its answer key does not have the digest of the authors'.", "其答案的摘要与作者发布的不符。")
+        options = published.options_sha256 and read_options(evidence.folder)
+        if options and json_sha256(options) != published.options_sha256:
+            yield _fault("Its options do not have the digest of the authors'.", "其选项的摘要与作者发布的不符。")
 
 
 def _fault(english: str, chinese: str) -> Fault:

@@ -4,18 +4,24 @@ import csv
 import dataclasses
 import io
 from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from metax_bench.analysis.scores import Score
 from metax_bench.config.options import option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.suites.quality import standins
-from metax_bench.suites.quality.answers import read_letter
-from metax_bench.suites.quality.cases import Origin
+from metax_bench.suites.quality.answers import option_digests, read_letter
+from metax_bench.suites.quality.cases import Origin, read_options, save_options
 from metax_bench.suites.quality.datasets import Download, Files, is_collection, read_files, text_of
+from metax_bench.suites.quality.grading import Line, answers
 from metax_bench.suites.quality.suite import Item, Items, Scored, user
+
+if TYPE_CHECKING:
+    from metax_bench.analysis.evaluation import Evidence
+    from metax_bench.load.job import Job
 
 Subjects = dict[str, list[list[str]]]  # each row is a question, four options and a letter
 
@@ -51,6 +57,12 @@ def _split(files: Files, split: str) -> Subjects:
     return {Path(name).stem.removesuffix(f"_{split}"): _rows(files[name], name) for name in names}
 
 
+def letter_score(reply: str, expected: str, options: Sequence[str] = ()) -> Score:
+    """The reply chooses the expected letter. `options` are the item's `option_digests`."""
+    letter = read_letter(reply, options)
+    return Score(letter == expected, letter) if letter else Score(None)
+
+
 @dataclasses.dataclass(kw_only=True)
 class Choice(Scored):
     download: ClassVar[Download]
@@ -64,8 +76,18 @@ class Choice(Scored):
 
     @classmethod
     def score(cls, reply: str, expected: str) -> Score:
-        letter = read_letter(reply)
-        return Score(letter == expected, letter) if letter else Score(None)
+        return letter_score(reply, expected)
+
+    @classmethod
+    def grade(cls, evidence: "Evidence") -> Iterator[Line]:
+        options = read_options(evidence.folder)
+        for answer in answers(evidence):
+            score = letter_score(answer.text, answer.case["expected"], options.get(answer.item, ()))
+            yield answer.line(f"{cls.name}.{cls.headline}", score)
+
+    def prepare(self, job: "Job") -> None:
+        super().prepare(job)
+        save_options(job.folder, {item.name: option_digests(self._options[item.name]) for item in self._items})
 
     def subject_name(self, subject: str) -> str:
         return subject.replace("_", " ")
@@ -81,6 +103,7 @@ class Choice(Scored):
             dev, test, digest = _split(files, "dev"), _split(files, "test"), _digest(files)
             origin = "published" if digest == self.download.sha256 else "altered"
         protocol, opening, form = self.protocol()
+        self._options = {f"{name}/{place}": row[1:-1] for name, rows in test.items() for place, row in enumerate(rows)}
         items = []
         for subject, rows in test.items():
             if len(examples := dev.get(subject, [])[: self.shots]) < self.shots:

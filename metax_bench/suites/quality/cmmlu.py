@@ -98,7 +98,12 @@ class Cmmlu(Choice):
         "c9b6acf8c5a3fddb28b85bbc48eed3093f013872b7e532c188b2e20fe162aac1",
         content_digest,
     )
-    published = Published(download.sha256, 11582, "7e82ac321c195962199c7c87f35abf8f8fd1d8ddd8e2cf544680ea269111f0fc")
+    published = Published(
+        download.sha256,
+        11582,
+        "7e82ac321c195962199c7c87f35abf8f8fd1d8ddd8e2cf544680ea269111f0fc",
+        "30797294d0362961b3d7fae40d52884b71577d76d9221c5f0f227934677b0e97",
+    )
     title = "CMMLU", "CMMLU"
     rule = (
         "The answer is the letter that the reply names; none is guessed. The authors "

@@ -6,7 +6,7 @@ import pandas as pd
 
 from metax_bench.analysis.evaluation import Evaluation, Evidence
 from metax_bench.analysis.metrics import measured
-from metax_bench.analysis.statistics import distribution, proportion_interval, tidy
+from metax_bench.analysis.statistics import distribution, proportion, proportion_interval, tidy
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import CALL_METRICS, Measurement, Reproducibility
 from metax_bench.suites.quality.cases import JUDGE_PHASE, STATUSES, TIMED
@@ -77,8 +77,9 @@ def outcome_counts(plan: Plan, items: list[Line]) -> list[Measurement]:
 
 
 def timings(plan: Plan, calls: pd.DataFrame) -> list[Measurement]:
-    """Times and lengths of the calls that were answered."""
-    return [
+    """Times and lengths of the calls that were answered, and the share of calls that these are, retries included."""
+    name = f"{plan.provenance.suite}.success_rate"
+    return [proportion(name, str(model), made.ok) for model, made in calls.groupby("model")] + [
         measurement
         for model, made in calls[calls.ok].groupby("model")
         for metric in TIMED

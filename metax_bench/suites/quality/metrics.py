@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from metax_bench.analysis.scores import Judged, Score
-from metax_bench.suites.quality.answers import narrow, read_number, whole_number
+from metax_bench.suites.quality.answers import NEW_QUESTION, narrow, read_number, whole_number
 
 
 def _bare(given: str) -> str:
@@ -22,7 +22,12 @@ def _bare(given: str) -> str:
 
 def exact(reply: str, expected: str) -> Score:
     """The reply is the expected text, apart from letter case, spacing, quotes or bold around it, and a full stop."""
-    return Score(_bare(reply) == _bare(expected), reply) if reply.strip() else Score(None)
+    if not reply.strip():
+        return Score(None)
+    question = NEW_QUESTION.search(narrow(reply), 1)  # the model may have run on
+    own = reply[: question.start()].strip() if question else reply
+    tagged = re.fullmatch(r"<answer>(.*)</answer>", own, re.DOTALL)
+    return Score(_bare(expected) in map(_bare, (reply, own, tagged[1] if tagged else own)), reply)
 
 
 def number(reply: str, expected: str) -> Score:

@@ -32,7 +32,12 @@ class Mmlu(Choice):
         "eee1e4fd79d8a5de2ffc46e1c0e53ae9add3f362e9f5a9bda31c46b08021184b",
         content_digest,
     )
-    published = Published(download.sha256, 14042, "f3600eec5cfce2ef91ea1e195b1c28fd42eced698a4a2d4479cc75e1b2a53361")
+    published = Published(
+        download.sha256,
+        14042,
+        "f3600eec5cfce2ef91ea1e195b1c28fd42eced698a4a2d4479cc75e1b2a53361",
+        "928beff14488e66587ce9fa9a485c1dad751e9fd1d9c5699b01e69a8a74392ad",
+    )
     title = "MMLU", "MMLU"
     rule = (
         "The answer is the letter that the reply names; none is guessed. The authors "

@@ -7,11 +7,14 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from mock_server import DONE, Response, delta, said
+from mock_server import DONE, Response, delta, said, usage
 from scipy.stats import binomtest
 from scoring import SHARED, asked, flags, lines, measurement, needs_data, replying, statuses, values, write_lines
 
 import metax_bench as mb
+from metax_bench.evidence.encoding import json_sha256
+from metax_bench.suites.quality.answers import option_digests
+from metax_bench.suites.quality.grading import whole_replies
 
 BUSY = Response(429, {"error": "slow down"}, {"Retry-After": "0"})
 
@@ -198,6 +201,26 @@ def test_mmlu_keeps_every_cell_as_text_and_has_subjects(run, server):
     assert {path.name for path in Path("run/figures").iterdir()} == {"quality.png", "subjects.png"}
 
 
+def test_a_letter_is_read_by_its_option_and_verified_without_the_data(run, server, cli):
+    data = subjects({"test/farm_test.csv": "Q0,Cow,Pig,Goose,Dog,C\nQ1,Cow,Pig,Goose,Dog,C\n"})
+    server.reply = replying({"Q0": "The animal that lays eggs is C. Goose.", "Q1": "Answer: Pig"})
+    run("mmlu", "--data", data, "--out", "run")
+    Path("data/test/farm_test.csv").unlink()
+    assert statuses("run") == {"farm/0": "correct", "farm/1": "wrong"}
+    assert cli("verify", "run").code == 0
+
+
+@pytest.mark.parametrize(
+    ("tokens", "reasoning", "status"), [(15, 0, "correct"), (16, 0, "truncated"), (20, 4, "truncated")]
+)
+def test_a_reply_that_stops_at_the_cap_is_truncated(run, server, tokens, reasoning, status):
+    counts = usage(9, tokens, completion_tokens_details={"reasoning_tokens": reasoning})
+    server.reply = [delta(content="#### 1"), delta("stop"), counts, DONE]
+    run("gsm8k", "--data", problems(1), "--max-tokens", 16, "--out", "run")
+    assert statuses("run") == {"0": status}
+    assert len(list(whole_replies(mb.RunFolder("run")))) == (status == "correct")
+
+
 def test_cmmlu_leaves_no_question_in_the_folder(run, server):
     data = subjects({"test/agronomy.csv": ",Question,A,B,C,D,Answer\n0,自编的问题,甲甲,乙乙,丙丙,丁丁,B\n"})
     server.reply = said("答案：B")
@@ -235,6 +258,15 @@ def test_the_authors_data_is_whole_and_unmodified(run, suite, data, size, digest
     assert (whole["calls"], sample["calls"]) == (size, 9)
     assert whole["plan"]["provenance"]["data_sha256"].startswith(digest)
     assert whole["plan"]["provenance"]["unmodified"] and not sample["plan"]["provenance"]["unmodified"]
+
+
+@needs_data
+@pytest.mark.parametrize("suite", ["mmlu", "cmmlu"])
+def test_the_authors_options_have_the_published_digest(suite):
+    benchmark = mb.scored_suite(suite, data=SHARED / f"{suite}/{suite}_dev_test.tar.gz")
+    benchmark.load(stand_in=False)
+    digests = {item: option_digests(options) for item, options in benchmark._options.items()}
+    assert json_sha256(digests) == benchmark.published.options_sha256
 
 
 @needs_data
