@@ -15,7 +15,7 @@ import metax_bench as mb
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
 from metax_bench.suites.clis.lane import Lane
-from metax_bench.suites.clis.recorder import Recorder
+from metax_bench.suites.clis.recorder import TrialRecorder
 from metax_bench.suites.clis.trial import Trial
 
 REQUESTS = int(sys.argv[1]) if len(sys.argv) > 1 else 300
@@ -44,7 +44,9 @@ class Through(mb.Suite):
     def run(self, job):
         trial = Trial(case="", repeat=0, expected="", prompt_bytes=0, nonce_sha256=None)
         lane = Lane(job, "sim-fast", "codex")
-        recorder = Recorder(lane=lane, trial=trial, path="/responses", prompt="", nonce=None, most_requests=REQUESTS)
+        recorder = TrialRecorder(
+            lane=lane, trial=trial, path="/responses", prompt="", nonce=None, most_requests=REQUESTS
+        )
 
         async def serve():
             async with recorder.serving() as url:

@@ -6,7 +6,9 @@ import os
 import re
 import sys
 import threading
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,14 +21,23 @@ from metax_bench.cli import guarded, spare_collections
 from metax_bench.cli.parsing import invoke
 from metax_bench.config import settings
 from metax_bench.errors import MetaXError, SettingsError
+from metax_bench.evidence.failures import RUN_ENDING
+from metax_bench.recording.signals import on_ending_signals, undisturbed
+from metax_bench.run.options import RunOptions
 from metax_bench.text import printable
+from metax_bench.tools import TOOLS
+from metax_bench.tools.base import MOST_CALLS, Context, Result, Tool, json_schema
 
 if TYPE_CHECKING:
     from mcp.server import Server, ServerRequestContext
 
+    from metax_bench.recording.session import Session
+    from metax_bench.tools.suites import Quoted
+
 INSTRUCTIONS = (
-    "Measures LLMs on the endpoint that the user's METAX_TARGET names, and logs every call. metax_chat and "
-    "metax_benchmark cost money. Give a run's flags and folder with its numbers, call a difference real only if "
+    "Measures LLMs on the endpoint that the user's METAX_TARGET names, and logs every call. metax_chat, "
+    "metax_benchmark and metax_run_suite cost money; tell the user a quote before you run it. "
+    "Give a run's flags and folder with its numbers, call a difference real only if "
     "metax_compare does, and never present simulated numbers as measurements."
 )
 
@@ -54,13 +65,68 @@ def find_room_for_evidence() -> None:
             os.environ[name] = str(user_data_path("metax-bench") / wanted.relative_to(root))
 
 
-def build(worker: Executor) -> "Server[Any]":
-    """The server. `worker` has one thread, because tools that ran at once would disturb each other's timings."""
+class ToolRunner:
+    """Runs tools on one thread, because tools that ran at once would disturb each other's timings.
+
+    Single calls share a folder, which the first of them opens.
+    """
+
+    def __init__(self, max_calls: int = MOST_CALLS) -> None:
+        self._max_calls, self._worker = max_calls, ThreadPoolExecutor(1)
+        self._quotes: dict[str, Quoted] = {}
+        self._session: Session | None = None
+        self._cancel = threading.Event()  # of the tool that is running
+
+    def submit(self, tool: Tool, progress: Callable[[int, int], None], cancel: threading.Event) -> "Future[Result]":
+        context = Context(
+            progress=progress,
+            cancel=cancel,
+            session=self._open_session,
+            quotes=self._quotes,
+            calls_left=lambda: self._max_calls,
+        )
+        return self._worker.submit(self._run, tool, context)
+
+    def _run(self, tool: Tool, context: Context) -> Result:
+        self._cancel = context.cancel
+        find_room_for_evidence()
+        try:
+            return tool.run(context)
+        finally:
+            if any(line.error_kind in RUN_ENDING for line in context.calls):
+                self._seal()  # so that the next call reads the key afresh
+
+    def _open_session(self) -> "Session":
+        from metax_bench.client.chat import MetaXClient
+        from metax_bench.recording.session import Mcp, Session
+
+        if not self._session:
+            client = MetaXClient()
+            client.models()  # a wrong address or key leaves no folder
+            self._session = Session(Mcp(), client, RunOptions())
+            import_module("metax_bench.verify.recompute")  # now, as a client gives its server only seconds to end in
+        return self._session
+
+    def _seal(self) -> None:
+        if session := self._session:
+            self._session = None
+            with session.client:
+                run = session.seal()
+            with contextlib.suppress(OSError):
+                print(printable(f"Sealed {run.folder.path}: {run.seal_sha256}"), file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        """Cancel what is running, let it write its report, and seal the single calls."""
+        with undisturbed():
+            self._worker.shutdown(wait=False, cancel_futures=True)
+            self._cancel.set()
+            self._worker.shutdown()
+            self._seal()
+
+
+def build(runner: ToolRunner) -> "Server[Any]":
     from mcp import types
     from mcp.server import Server
-
-    from metax_bench.tools import TOOLS
-    from metax_bench.tools.base import Context, Result, json_schema
 
     tools = {f"metax_{name.removesuffix('_once')}": tool for name, tool in TOOLS.items()}
 
@@ -91,14 +157,11 @@ def build(worker: Executor) -> "Server[Any]":
                 told = done
                 asyncio.run_coroutine_threadsafe(request.session.report_progress(done, total), loop)
 
-        def work() -> Result:
+        try:
             if call.name not in tools:
                 raise SettingsError(f"There is no tool {call.name!r}. The tools: {', '.join(tools)}.")
-            find_room_for_evidence()
-            return tools[call.name].given(call.arguments or {}).run(Context(progress=progress, cancel=cancel))
-
-        try:
-            result = await loop.run_in_executor(worker, work)
+            tool = tools[call.name].given(call.arguments or {})
+            result = await asyncio.wrap_future(runner.submit(tool, progress, cancel))
         except (MetaXError, OSError) as error:
             return types.CallToolResult(content=[types.TextContent(text=printable(str(error)))], is_error=True)
         finally:
@@ -122,13 +185,29 @@ async def _serve(server: "Server[Any]") -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-def serve() -> int:
-    """Serve metax-bench's tools to an MCP client over stdio. METAX_TARGET names the endpoint."""
+def serve(*, max_calls: int = MOST_CALLS) -> int:
+    """Serve metax-bench's tools to an MCP client over stdio. METAX_TARGET names the endpoint.
+
+    Args:
+        max_calls: The most paid calls that one use of a tool may make.
+    """
+    if max_calls < 0:
+        raise SettingsError(f"--max-calls is {max_calls}. Give a whole number of at least 0.")
     if not find_spec("mcp"):
         raise SettingsError('The MCP SDK is missing. Install the extra: pip install "metax-bench[mcp]".')
     forget_placeholders()
-    with ThreadPoolExecutor(1) as worker:  # on leaving, a cancelled run still writes its report
-        asyncio.run(_serve(build(worker)))
+    runner = ToolRunner(max_calls)
+
+    def leave(number: int) -> None:
+        try:
+            runner.close()
+        except (MetaXError, OSError) as error:
+            print(printable(str(error)), file=sys.stderr, flush=True)
+        finally:
+            os._exit(1)  # the SDK's thread that reads stdin cannot be stopped, and would hold up any other exit
+
+    with contextlib.closing(runner), on_ending_signals(leave):
+        asyncio.run(_serve(build(runner)))
     return 0
 
 

@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jsonschema
@@ -16,6 +15,7 @@ from common import GITEE_TOKEN
 from mock_server import Response, delta, said
 
 from metax_bench import mcp_server
+from metax_bench.verify import verify
 
 mcp = pytest.importorskip("mcp", reason="the extra mcp is not installed")
 
@@ -28,8 +28,8 @@ def over_stdio(cwd=None, **environment):
 
 @contextlib.asynccontextmanager
 async def in_process():
-    with ThreadPoolExecutor(1) as worker:
-        async with mcp.Client(mcp_server.build(worker)) as client:
+    with contextlib.closing(mcp_server.ToolRunner()) as runner:
+        async with mcp.Client(mcp_server.build(runner)) as client:
             yield client
 
 
@@ -89,8 +89,12 @@ def test_every_tool_works_over_stdio(logged):
         "metax_chat": ["prompt", "model"],
         "metax_verify": ["folder"],
         "metax_compare": ["folders"],
+        "metax_list_suites": ["suite"],
+        "metax_quote_suite": ["suite", "models", "settings"],
+        "metax_run_suite": ["quote"],
     }
-    assert {tool.name for tool in tools if not tool.annotations.read_only_hint} == {"metax_chat", "metax_benchmark"}
+    paid = {tool.name for tool in tools if not tool.annotations.read_only_hint}
+    assert paid == {"metax_chat", "metax_benchmark", "metax_run_suite"}
     assert [offer["model"] for offer in models.structured_content["models"]][:2] == ["sim-fast", "sim-large"]
 
     first, reply = logged()[0], chat.structured_content
@@ -216,7 +220,7 @@ def test_cancelling_stops_the_calls_and_logs_the_one_in_flight(mock, logged):
 
     assert text(asyncio.run(session())).startswith("hello")
     assert [line["error_kind"] for line in logged()] == [None, "cancelled", "cancelled", None]
-    (summary,) = Path("reports").glob("*/summary.json")
+    (summary,) = Path("reports").glob("latency-*/summary.json")
     assert json.loads(summary.read_bytes())["status"] == "partial"
 
 
@@ -258,6 +262,37 @@ def test_stdout_holds_only_the_protocol_even_in_an_ascii_locale(mock):
         rest, _ = child.communicate()
     assert [reply["id"] for reply in replies] == [1, 2, 3] and rest == b"" and child.returncode == 0
     assert replies[2]["result"]["structuredContent"]["reply"] == "你好"
+    assert verify(replies[2]["result"]["structuredContent"]["folder"]).verdict == "verified"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
+def test_a_server_that_is_stopped_seals_its_calls_with_the_one_in_flight(mock):
+    mock.reply = lambda _: said() if len(mock.calls) == 1 else [delta(content="a"), 100]
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}}
+    chat = {"method": "tools/call", "params": {"name": "metax_chat", "arguments": {"prompt": "hi"}}}
+    messages = [{"id": 1, "method": "initialize", "params": hello}, {"method": "notifications/initialized"}]
+    messages += [{"id": 2, **chat}, {"id": 3, **chat}]
+    with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        child.stdin.write(b"".join(json.dumps({"jsonrpc": "2.0", **m}).encode() + b"\n" for m in messages))
+        child.stdin.flush()
+        asyncio.run(until(lambda: len(mock.calls) == 2))
+        child.terminate()
+        child.wait(90)
+    (folder,) = Path("reports").iterdir()
+    assert (verify(folder).verdict, verify(folder).calls) == ("verified", 2)
+    (folder / "calls.jsonl").write_bytes((folder / "calls.jsonl").read_bytes().partition(b"\n")[0] + b"\n")
+    assert verify(folder).verdict == "faulty"
+
+
+def test_a_quote_lasts_from_one_request_to_the_next(mock):
+    async def session():
+        async with in_process() as client:
+            asked = {"suite": "latency", "settings": {"runs": 2, "temperature": 0.5}}
+            quote = (await client.call_tool("metax_quote_suite", asked)).structured_content["quote"]
+            return await client.call_tool("metax_run_suite", {"quote": quote})
+
+    assert asyncio.run(session()).structured_content["seal_sha256"]
+    assert [call.json["temperature"] for call in mock.calls] == [0.5, 0.5]
 
 
 def test_listing_the_tools_needs_no_slow_import():

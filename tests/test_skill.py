@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import yaml
@@ -22,13 +23,16 @@ def test_every_command_runs_in_a_project_that_init_made(cli, monkeypatch):
     blocks = re.findall(r"^```(\w*)\n(.*?)^```", "\n".join(PAGES.values()), re.MULTILINE | re.DOTALL)
     assert {language for language, _ in blocks} == {"sh"}
 
+    blanks = {"MODEL_A": "sim-fast", "MODEL_B": "sim-large", "PROGRAM": shlex.join([sys.executable, "-c", ""])}
+    blanks |= dict.fromkeys(("TARGET_A", "TARGET_B"), "target.yaml")
     with simulator(SimSettings(time_scale=0.02)) as url:
         Path("target.yaml").write_text(f"target: {{endpoint: '{url}', model: sim-fast}}")
         Path("data/thresholds.yaml").write_text("latency.success_rate: {min: 1}")  # timings would make this flaky
         monkeypatch.setenv("METAX_TARGET", "target.yaml")
         for line in "".join(block for _, block in blocks).splitlines():
-            program, *arguments = shlex.split(line.replace("MODEL_A", "sim-fast").replace("MODEL_B", "sim-large"))
-            assert program == "metax-bench" and "--target" not in arguments
+            assert "--target" not in re.sub(r"--target \w+=TARGET_\w", "", line)  # only the user names one
+            program, *arguments = shlex.split(re.sub("|".join(blanks), lambda found: blanks[found[0]], line))
+            assert program == "metax-bench"
             done = cli(*arguments)
             assert done.code == 0, f"{line}\n{done.out}\n{done.err}"
     assert len(list(Path("reports").glob("*/seal.json"))) >= 5

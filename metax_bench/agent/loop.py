@@ -15,8 +15,12 @@ from metax_bench.client.result import CallError
 from metax_bench.config.settings import shown
 from metax_bench.errors import EvidenceError, MetaXError, SettingsError
 from metax_bench.language import Language
+from metax_bench.recording.names import AGENT_PHASE
+from metax_bench.recording.session import Copilot, Session
+from metax_bench.run.options import RunOptions
 from metax_bench.tools import TOOLS
 from metax_bench.tools.base import Context
+from metax_bench.tools.suites import Quoted
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
 TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|input length|上下文", re.IGNORECASE)
@@ -31,10 +35,15 @@ class Agent:
         self.room = options.context
         self.turns: list[Turn] = []
         self.cancel = threading.Event()  # set it to end the current turn
+        self.session: Session | None = None  # opened by the first question
+        self._quotes: dict[str, Quoted] = {}
 
     def ask(self, question: str) -> Turn:
         """Take one turn. However it ends, the conversation can go on."""
         say = Language(self.options.language or ("zh" if CHINESE.search(question) else "en"))
+        self.session = session = self.session or Session(
+            Copilot(), self.client, RunOptions(out=self.options.out, language=say.value)
+        )
         self.turns.append(turn := Turn(question, say))
         self.cancel.clear()
         context = Context(
@@ -44,6 +53,9 @@ class Agent:
             progress=self.screen.progress,
             cancel=self.cancel,
             calls=turn.calls,
+            session=lambda: session,
+            quotes=self._quotes,
+            calls_left=lambda: max(0, self.options.max_calls - len(turn.calls) - 1),  # one is kept for the answer
         )
         try:
             turn.outcome, turn.notice = self._work(turn, context)
@@ -89,10 +101,10 @@ class Agent:
                 "temperature": self.options.temperature,
                 **self.protocol.parameters(),
             },
-            phase="agent",  # so that no report of the log takes it for a measurement
+            phase=AGENT_PHASE,
         )
         with self.screen.streaming(self.protocol.marker, context.say("Thinking…", "思考中…")) as stream:
-            step = self.protocol.read(context.call(self.client, request, stream.add))
+            step = self.protocol.read(context.call(request, stream.add))
             stream.finish(step.text)
         return step
 
@@ -125,9 +137,6 @@ class Agent:
             if action.name not in TOOLS:
                 raise SettingsError(f"There is no tool {action.name!r}. The tools: {', '.join(TOOLS)}.")
             tool = TOOLS[action.name].given(parse_arguments(action.arguments))
-            left = max(0, self.options.max_calls - before - 1)  # one is kept for the answer
-            if tool.most_calls > left:
-                raise SettingsError(f"Not run: it needs {tool.most_calls} paid calls, and this turn has {left} left.")
             action.result = tool.run(context)
         except (MetaXError, OSError) as error:
             action.error = str(error)

@@ -22,4 +22,5 @@ class CopilotOptions(Options):
     language: Literal["en", "zh"] | None = option(
         None, "For messages and reports. Default: the question's.", flag="--lang"
     )
-    transcript: Path | None = option(None, "A new Markdown file for the transcript. Default: one under reports/.")
+    out: Path | None = option(None, "The conversation's folder. Default: a new one under reports/.")
+    transcript: Path | None = option(None, "Also write the transcript to this new Markdown file.")

@@ -1,11 +1,10 @@
-"""A conversation with the agent: reading questions, Ctrl-C, the slash commands and saving the transcript."""
+"""A conversation with the agent: reading questions, Ctrl-C, the slash commands and sealing its folder."""
 
 import contextlib
 import io
 import signal
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from prompt_toolkit import PromptSession
 
@@ -13,11 +12,12 @@ from metax_bench.agent.conversation import Turn, task_state
 from metax_bench.agent.loop import Agent
 from metax_bench.agent.options import CopilotOptions
 from metax_bench.agent.screen import Screen
-from metax_bench.agent.transcript import save_transcript, transcript_file
+from metax_bench.agent.transcript import check_new, save_transcript, transcript_file
 from metax_bench.client.chat import MetaXClient
 from metax_bench.config.settings import shown
 from metax_bench.errors import SettingsError
 from metax_bench.language import Language
+from metax_bench.recording.signals import on_ending_signals
 from metax_bench.text import one_line, printable
 
 
@@ -25,7 +25,9 @@ def converse(options: CopilotOptions, question: str | None) -> int:
     """Answer one question, or else each line of input. Without a terminal, a turn that is not answered gives exit 1."""
     with MetaXClient(options.target) as client:
         client.log.check()
-        agent, path = Agent(client, options, Screen()), transcript_file(options.transcript)
+        agent = Agent(client, options, Screen())
+        if options.transcript:
+            check_new(options.transcript)
         if client.target.attribution == "simulated":
             simulated = _say(agent)(
                 "Simulated: no real model answers. Try: list models; benchmark sim-fast and sim-large; compare; verify.",
@@ -34,20 +36,36 @@ def converse(options: CopilotOptions, question: str | None) -> int:
             agent.screen.note(simulated, "bold red")
         typing = question is None and sys.stdin.isatty()
         try:
-            for line in [question] if question is not None else _questions(agent, typing):
-                if _take_turn(agent, line, path).outcome == "cancelled" and not typing:
-                    break
+            with on_ending_signals(_leave):
+                for line in [question] if question is not None else _questions(agent, typing):
+                    if _take_turn(agent, line).outcome == "cancelled" and not typing:
+                        break
         finally:
-            if path.is_file():
-                agent.screen.note(_say(agent)("Transcript: ", "对话记录：") + shown(path))
+            _seal(agent)
     return int(not typing and any(turn.outcome != "answered" for turn in agent.turns))
+
+
+def _leave(number: int) -> None:
+    """Ctrl-C ends only a turn, and any other signal the conversation."""
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(1)
 
 
 def _say(agent: Agent) -> Language:
     return agent.turns[-1].say if agent.turns else Language(agent.options.language or "en")
 
 
-def _take_turn(agent: Agent, question: str, path: Path) -> Turn:
+def _seal(agent: Agent) -> None:
+    if agent.session:
+        run, say = agent.session.seal(), _say(agent)
+        with contextlib.suppress(OSError):  # the terminal may be gone
+            agent.screen.note(
+                say("Transcript: ", "对话记录：") + shown(agent.options.transcript or transcript_file(run.folder))
+            )
+            agent.screen.note(say("Folder: ", "文件夹：") + str(run.folder))
+            agent.screen.note(say("Seal to publish: ", "封印摘要（请公开）：") + str(run.seal_sha256))
+
+
+def _take_turn(agent: Agent, question: str) -> Turn:
     def interrupt(*_: object) -> None:
         """The first Ctrl-C lets a run finish writing its evidence; the second does not wait."""
         if agent.cancel.is_set():
@@ -59,7 +77,8 @@ def _take_turn(agent: Agent, question: str, path: Path) -> Turn:
         return agent.ask(printable(question))
     finally:
         signal.signal(signal.SIGINT, before)
-        save_transcript(agent, path)
+        if agent.turns:
+            save_transcript(agent)
 
 
 def _questions(agent: Agent, typing: bool) -> Iterator[str]:

@@ -1,26 +1,28 @@
 """The conversation as Markdown, with the id of every call's line in the log."""
 
-import os
 import re
-from datetime import UTC, datetime
 from pathlib import Path
 
 from metax_bench.agent.conversation import Turn
 from metax_bench.agent.loop import Agent
 from metax_bench.client.result import SURELY_SECRET
 from metax_bench.client.targets import redact
-from metax_bench.config.settings import report_dir, shown
+from metax_bench.config.settings import shown
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import check_unsealed, write_file
+from metax_bench.evidence.folder import RunFolder
 from metax_bench.language import simulated_mark
 from metax_bench.report.document import Notice, Table
 from metax_bench.report.markdown import escape, part_markdown
 from metax_bench.text import number, printable
 
 
-def transcript_file(wanted: Path | None) -> Path:
-    """A file that does not exist yet, and is known to be writable before any call is paid for."""
-    path = wanted or report_dir() / f"copilot-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(2).hex()}.md"
+def transcript_file(folder: RunFolder) -> Path:
+    return folder.observations_dir / "transcript.md"
+
+
+def check_new(path: Path) -> None:
+    """The user's copy must not exist yet, and is known to be writable before any call is paid for."""
     check_unsealed(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -30,7 +32,6 @@ def transcript_file(wanted: Path | None) -> Path:
         raise SettingsError(
             f"Cannot make {shown(path)}: {error.strerror}. Name a new file with --transcript."
         ) from None
-    return path
 
 
 def _verbatim(text: str) -> str:
@@ -72,7 +73,8 @@ def _turn(place: int, turn: Turn) -> list[str]:
     return [*blocks, escape(turn.notice), part_markdown(Table(caption, header.split(","), rows, 4)) if rows else ""]
 
 
-def save_transcript(agent: Agent, path: Path) -> None:
+def save_transcript(agent: Agent) -> None:
+    assert agent.session
     target, say = agent.client.target, agent.turns[0].say
     about = say(
         f"The agent's model is {agent.model} at {target.base_url}. Each call's id names its line in the log.",
@@ -84,4 +86,6 @@ def save_transcript(agent: Agent, path: Path) -> None:
     blocks = ["# MetaX Copilot", (part_markdown(simulated) if target.attribution == "simulated" else ""), escape(about)]
     for place, turn in enumerate(agent.turns, start=1):
         blocks += _turn(place, turn)
-    write_file(path, redact("\n\n".join(filter(None, blocks)) + "\n", target.secrets, SURELY_SECRET).encode())
+    text = redact("\n\n".join(filter(None, blocks)) + "\n", target.secrets, SURELY_SECRET)
+    for path in filter(None, (transcript_file(agent.session.folder), agent.options.transcript)):
+        write_file(path, text.encode())

@@ -15,6 +15,7 @@ from metax_bench.text import printable
 # Each has a module of its name here, whose `main` takes the remaining arguments and returns the exit code.
 COMMANDS = {
     "run": "Run any suite; the bare command runs the default one.",
+    "record": "Run any program, and keep its calls as evidence.",
     "report": "Rebuild, or score again, from a run's folder or from logs.",
     "verify": "Check a run's folder, and recompute its numbers.",
     "compare": "Say whether runs are comparable, and how they differ.",
@@ -50,13 +51,14 @@ def commands() -> dict[str, str]:
 def _route(first: str = "", *rest: str) -> int:
     if first in COMMANDS:
         return int(import_module(f"{__name__}.{first}").main(rest))
-    from metax_bench.cli.parsing import invoke
+    from metax_bench.cli.parsing import invoke, without_keys
     from metax_bench.cli.run import bare
 
     if first in plugins.installed("commands"):
         return invoke(plugins.load("commands", first), first, rest)
     if first and not first.startswith("-"):
-        raise SettingsError(f"There is no command {first!r}. The commands: {', '.join(commands())}.")
+        unknown = without_keys(f"There is no command {first!r}.", [first])
+        raise SettingsError(f"{unknown} The commands: {', '.join(commands())}.")
     return bare([first, *rest] if first else rest, commands() if {"-h", "--help"} & {first, *rest} else {})
 
 

@@ -11,25 +11,22 @@ from msgspec import Meta
 from metax_bench import plugins
 from metax_bench.client.catalogue import metax_first
 from metax_bench.client.request import Request
-from metax_bench.config.settings import log_dir
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.flags import Flag
-from metax_bench.evidence.folder import read_lines
-from metax_bench.evidence.record import Attribution, Record
-from metax_bench.evidence.summary import Measurement, Status
+from metax_bench.evidence.record import Attribution
 from metax_bench.language import simulated_mark
 from metax_bench.report.document import Document, Paragraph, Part, Table
 from metax_bench.report.layout import value_text
 from metax_bench.run.options import RunOptions
 from metax_bench.suites import DEFAULT_SUITE
 from metax_bench.text import number
-from metax_bench.tools.base import Context, Result, Tool
+from metax_bench.tools.base import MOST_CALLS, Context, Model, Result, Tool
+from metax_bench.tools.runs import Measured, result_of_run
+from metax_bench.tools.suites import ListSuites, QuoteSuite, RunSuite
 from metax_bench.verify.results import Verification
 
-MOST_RUNS = 50
 MOST_REPLY_TOKENS = 2048
 
-Model = Annotated[str, Meta(description="A model on offer. Leave it out for the target's default.")]
 Folder = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 
 
@@ -83,6 +80,7 @@ class Answered(msgspec.Struct, kw_only=True):
     finish_reason: str | None
     call_id: str
     log: str
+    folder: str
 
 
 class ChatOnce(Tool):
@@ -95,15 +93,15 @@ class ChatOnce(Tool):
     model: Model = ""
 
     def run(self, context: Context) -> Result:
-        say = context.say
-        with context.client() as client:
-            request = Request(
-                model=client.choose_models([self.model])[0],
-                messages=[{"role": "user", "content": self.prompt}],
-                parameters={"max_tokens": MOST_REPLY_TOKENS},
-            )
-            result = context.call(client, request)
-        record, log = result.record, context.shown(client.log.path)
+        context.afford(1)
+        say, session = context.say, context.open_session()
+        request = Request(
+            model=session.client.choose_models([self.model])[0],
+            messages=[{"role": "user", "content": self.prompt}],
+            parameters={"max_tokens": MOST_REPLY_TOKENS},
+        )
+        result = context.call(request)
+        record, log, folder = result.record, *map(context.shown, (session.client.log.path, session.folder.path))
         facts = [
             record.model + simulated_mark(say, record.attribution == "simulated"),
             f"TTFT {number(record.ttft_ms)} ms",
@@ -113,67 +111,41 @@ class ChatOnce(Tool):
             ),
             *([say("cut off at the length limit", "达到长度上限被截断")] if record.finish_reason == "length" else []),
         ]
-        footer = " · ".join([*facts, say(f"call {record.id} in {log}", f"调用 {record.id}，记录于 {log}")])
-        fields = {**msgspec.structs.asdict(record), "reply": result.content, "call_id": record.id, "log": log}
+        footer = " · ".join([*facts, say(f"call {record.id} in {folder}", f"调用 {record.id}，记录于 {folder}")])
+        fields = {
+            **msgspec.structs.asdict(record),
+            "reply": result.content,
+            "call_id": record.id,
+            "log": log,
+            "folder": folder,
+        }
         return Result(msgspec.convert(fields, Answered), [Paragraph(footer)], " · ".join(facts), result.content)
-
-
-class Measured(msgspec.Struct, kw_only=True):
-    model: str
-    status: Status
-    attribution: Attribution
-    flags: list[Flag]
-    measurements: list[Measurement]
-    folder: str
-    seal_sha256: str | None
 
 
 class Benchmark(Tool):
     """Measure a model with a fixed prompt: success rate, P50 and P95 of TTFT and total time, and tokens a second.
     Each run is one paid call. It leaves a sealed folder of evidence. Pass on its flags with its numbers.
-    Over 50 runs, or other settings, need the metax-bench command."""
+    Other settings need a quote."""
 
     name, output, paid = "benchmark", Measured, True
 
     model: Model = ""
-    runs: Annotated[int, Meta(ge=1, le=MOST_RUNS, description="How many calls to time.")] = 5
-
-    @property
-    def most_calls(self) -> int:
-        return self.runs
+    runs: Annotated[int, Meta(ge=1, le=MOST_CALLS, description="How many calls to time.")] = 5
 
     def run(self, context: Context) -> Result:
-        from metax_bench.report.files import opening
         from metax_bench.run.steps import benchmark
 
+        context.afford(self.runs)
         say = context.say
         options = RunOptions.pick({"target": context.target, "models": [self.model], "language": say.value})
         suite = plugins.load("suites", DEFAULT_SUITE)(runs=self.runs)
         done = benchmark(suite, options, progress=context.progress, cancel=context.cancel)
-        context.calls += read_lines(done.folder.calls_file, Record)
-        summary, model, folder = done.summary, done.folder.plan.models[0], context.shown(done.folder.path)
-        data = Measured(
-            model=model,
-            status=summary.status,
-            attribution=summary.attribution,
-            flags=summary.flags,
-            measurements=[m for m in summary.measurements if m.name.endswith(("success_rate", ".p50", ".p95"))],
-            folder=folder,
-            seal_sha256=done.seal_sha256,
-        )
-        seal = done.seal_sha256 or say("none, as the run is unfinished", "无，运行尚未完成")
-        places = [
-            say("Folder: ", "文件夹：") + folder,
-            say("Seal to publish: ", "封印摘要（请公开）：") + seal,
-            say("Log: ", "日志：") + context.shown(log_dir()),
-        ]
-        parts = [*opening(done.folder, summary), *map(Paragraph, places)]
         ttft, total = (
-            value_text(summary.find(f"{DEFAULT_SUITE}.{name}.p50", model), True) for name in ("ttft_ms", "total_ms")
+            value_text(done.summary.find(f"{DEFAULT_SUITE}.{name}.p50", done.folder.plan.models[0]), True)
+            for name in ("ttft_ms", "total_ms")
         )
         medians = say(f"median TTFT {ttft}, total {total}", f"TTFT 中位数 {ttft}，总耗时中位数 {total}")
-        gist = " · ".join([model, summary.status, summary.attribution, medians, folder])
-        return Result(data, parts, gist, failed=summary.status != "completed")
+        return result_of_run(done, context, medians)
 
 
 class Verify(Tool):
@@ -221,4 +193,6 @@ def _parts_of(document: Document) -> list[Part]:
     return [*document.lead, *result.parts, *(part for s in rest for part in (Paragraph(s.title), *s.parts))]
 
 
-TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (ListModels, Benchmark, ChatOnce, Verify, Compare)}
+TOOLS: dict[str, type[Tool]] = {
+    tool.name: tool for tool in (ListModels, Benchmark, ChatOnce, Verify, Compare, ListSuites, QuoteSuite, RunSuite)
+}

@@ -6,15 +6,16 @@ import json
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import msgspec
+from msgspec import Meta
 
 from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.request import Request
 from metax_bench.client.result import CallError, ChatResult
 from metax_bench.errors import SettingsError
-from metax_bench.evidence.record import Record, SavedReply
+from metax_bench.evidence.record import Record
 from metax_bench.language import Language
 from metax_bench.report.document import Part
 from metax_bench.report.markdown import part_markdown
@@ -22,11 +23,20 @@ from metax_bench.text import printable
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
+    from metax_bench.recording.session import Session
+    from metax_bench.tools.suites import Quoted
+
+MOST_CALLS = 50  # of one tool, unless the user allows more
+
+Model = Annotated[str, Meta(description="A model on offer. Leave it out for the target's default.")]
 
 
 @dataclasses.dataclass(kw_only=True)
 class Context:
-    """What an interface gives its tools. `calls` gathers the log's line of every call made through it."""
+    """What an interface gives its tools. `calls` gathers the log's line of every call made through it.
+
+    `session` gives the open folder that takes single calls, and `quotes` lasts as long as the conversation.
+    """
 
     target: str | None = None
     say: Language = Language.EN
@@ -34,36 +44,38 @@ class Context:
     progress: Callable[[int, int], None] = lambda done, total: None
     cancel: threading.Event = dataclasses.field(default_factory=threading.Event)
     calls: list[Record] = dataclasses.field(default_factory=list)
+    session: "Callable[[], Session] | None" = None
+    quotes: "dict[str, Quoted]" = dataclasses.field(default_factory=dict)
+    calls_left: Callable[[], int] = lambda: MOST_CALLS
 
     def client(self) -> "MetaXClient":
         from metax_bench.client.chat import MetaXClient
 
         return MetaXClient(self.target)
 
+    def open_session(self) -> "Session":
+        assert self.session, "this interface makes no single calls"
+        return self.session()
+
     def check(self) -> None:
         if self.cancel.is_set():
             raise KeyboardInterrupt
 
-    def call(self, client: "MetaXClient", request: Request, on_text: Callable[[str], None] | None = None) -> ChatResult:
-        """Make one logged call, which `cancel` cuts short."""
+    def afford(self, calls: int) -> None:
+        if calls > (left := self.calls_left()):
+            raise SettingsError(f"Not run: it needs {calls:,} paid calls, and the cap leaves {left:,}.")
+
+    def call(self, request: Request, on_text: Callable[[str], None] | None = None) -> ChatResult:
+        """Make one call into the session's folder. `cancel` cuts it short, and its line is kept even then."""
         self.check()
-        client.log.check()
-        result = client.engine.run(client.call(request, _Noting(self, client), reply=Reply(on_text)), self.check)
+        session = self.open_session()
+        try:
+            result = session.call(request, lambda: Reply(on_text), self.check)
+        finally:
+            self.calls += session.new_calls()
         if not result.record.ok:
             raise CallError(result.record)
         return result
-
-
-@dataclasses.dataclass
-class _Noting:
-    """Logs a call, and keeps its line even if it was cancelled."""
-
-    context: Context
-    client: "MetaXClient"
-
-    def write(self, record: Record, reply: SavedReply | None = None) -> None:
-        self.client.log.write(record)
-        self.context.calls.append(record)
 
 
 @dataclasses.dataclass
@@ -107,10 +119,6 @@ class Tool(msgspec.Struct, forbid_unknown_fields=True):
         except msgspec.ValidationError as error:
             takes = ", ".join(cls.__struct_fields__) or "no arguments"
             raise SettingsError(f"Wrong arguments: {error}. This tool takes {takes}.") from None
-
-    @property
-    def most_calls(self) -> int:
-        return int(self.paid)
 
     def run(self, context: Context) -> Result:
         raise NotImplementedError

@@ -24,6 +24,7 @@ from metax_bench.language import Language
 from metax_bench.simulator.copilot import is_copilot
 from metax_bench.tools import TOOLS
 from metax_bench.tools.base import Context
+from metax_bench.verify import verify
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def sent(server, place=-1):
 
 
 def transcript():
-    (path,) = Path("reports").glob("copilot-*.md")
+    (path,) = Path("reports").glob("copilot-*/observations/transcript.md")
     return path.read_text(encoding="utf-8")
 
 
@@ -73,7 +74,9 @@ def test_a_conversation_with_tools_against_the_simulator(copilot, logged):
     assert re.findall(r"^\d\. \[(.+?)\]", done.err, re.MULTILINE) == ["answered", "已回答", "answered", "answered"]
     tools = re.findall(r"^   - (\w+) .* → (?!Error)", done.err, re.MULTILINE)
     assert tools == ["list_models", "benchmark", "benchmark", "compare", "verify"]
-    assert len(list(Path("reports").glob("*/seal.json"))) == 2
+    assert len(list(Path("reports").glob("latency-*/seal.json"))) == 2
+    (folder,) = Path("reports").glob("copilot-*")
+    assert (verify(folder).verdict, verify(folder).calls) == ("verified", 8) and verify(folder).seal_sha256 in done.err
     assert sorted(line["phase"] for line in logged()) == ["agent"] * 8 + ["measure"] * 4
     assert set(re.findall(r"^\| ([0-9a-f]{32}) ", transcript(), re.MULTILINE)) == {line["id"] for line in logged()}
     assert "Simulated" in transcript().splitlines()[2] and str(Path.cwd()) not in transcript()
@@ -142,6 +145,31 @@ def test_a_server_without_tool_calls_gets_the_text_protocol(copilot, model):
     assert observation["role"] == "user" and "| mock |" in observation["content"]
 
 
+def test_a_suite_is_quoted_and_run_and_the_transcript_is_under_the_seal(copilot, model):
+    server = model()
+
+    def reply(seen):
+        last = seen.json["messages"][-1]["content"]
+        if quote := re.search(r"Quote: (\w+)", last):
+            return calls("run_suite", json.dumps({"quote": quote[1]}))
+        return calls("quote_suite", '{"suite": "latency", "settings": {"runs": 2}}') if last == "go" else said()
+
+    server.reply = reply
+    done = copilot("go", "--out", "talk", "--transcript", "copy.md")
+    assert done.code == 0 and done.out.index("The plan is 2 calls") < done.out.index("Seal to publish")
+    assert "calls 5/60" in done.err and verify("talk").verdict == "verified"
+    kept = Path("talk/observations/transcript.md")
+    assert kept.read_bytes() == Path("copy.md").read_bytes()
+    kept.write_bytes(kept.read_bytes().replace(b"hello", b"jello"))
+    assert verify("talk").verdict == "faulty"
+
+
+def test_a_refused_key_ends_only_its_turn(copilot, model):
+    model(Response(402, {"error": "no credit"}), said("Topped up."))
+    assert copilot("--out", "talk", typed="one\ntwo\n").out == "Topped up.\n"
+    assert verify("talk").verdict == "verified"
+
+
 def test_steps_are_capped(copilot, model):
     server = model(calls("list_models"))
     done = copilot("go", "--max-steps", 3)
@@ -152,7 +180,7 @@ def test_paid_calls_are_capped_with_the_tools_calls_counted(copilot, model):
     server = model(calls("benchmark", '{"runs": 3}'), *[said()] * 3, calls("benchmark", '{"runs": 3}'))
     done = copilot("go", "--max-calls", 7)
     assert done.code == 1 and "--max-calls" in done.err and len(server.calls) == 7
-    assert "needs 3 paid calls, and this turn has 1 left" in sent(server, 5)[-1]["content"]
+    assert "needs 3 paid calls, and the cap leaves 1" in sent(server, 5)[-1]["content"]
 
 
 def test_a_failed_turn_does_not_end_the_conversation(copilot, model, logged):
@@ -273,6 +301,7 @@ def test_a_real_tool_call_goes_round_with_llama_cpp(llama, monkeypatch, logged):
         agent = Agent(client, options, Screen())
         agent.turns += [Turn("List the models.", Language.EN, steps, outcome="answered")] * 2
         turn = agent.ask("List the models.")
+        agent.session.seal()
 
     assert turn.actions[0].name == "list_models" and "| smollm2 |" in turn.actions[0].observation
     first, second = logged()

@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from metax_bench.client.dialects.chat import Reply
 from metax_bench.client.failures import explained
 from metax_bench.client.request import Request
 from metax_bench.client.result import SURELY_SECRET
@@ -21,7 +20,7 @@ from metax_bench.evidence.record import Operation
 from metax_bench.suites.clis.adapters.base import Cli, Launch, Printed
 from metax_bench.suites.clis.lane import Lane
 from metax_bench.suites.clis.process import Exit, run_process, scratch_folder
-from metax_bench.suites.clis.recorder import Recorder, described
+from metax_bench.suites.clis.recorder import TrialRecorder, described
 from metax_bench.suites.clis.task import LabelledText
 from metax_bench.suites.clis.trial import PACKAGES, TRIAL_PHASE, Trial
 
@@ -94,8 +93,8 @@ class Attempt:
             parameters={"max_tokens": self._rules.max_tokens, "reasoning_effort": self._rules.effort},
             nonce=self._nonce,
         )
-        _, sent = described(request.body(), self._prompt)
-        if (result := await self._lane.call(request, sent, self.trial, Reply())) and result.record.settled:
+        sent = described(self._lane.client.prepared(request).body(), self._prompt)
+        if (result := await self._lane.call(request, sent, self.trial)) and result.record.settled:
             record = result.record
             self._ms, self.trial.answer = record.total_ms, result.content if record.ok else None
             self._failure = None if record.ok else (str(record.error_kind), str(record.error))
@@ -109,7 +108,7 @@ class Attempt:
             async with contextlib.AsyncExitStack() as stack:
                 sign_in = stack.enter_context(cli.sign_in(folder)) if rules.sign_in else None
                 if not sign_in:
-                    recorder = Recorder(
+                    recorder = TrialRecorder(
                         lane=self._lane,
                         trial=self.trial,
                         path=cli.path,
@@ -127,7 +126,7 @@ class Attempt:
             self._hidden += [str(folder), *(sign_in.secrets if sign_in else [launch.key])]
             self._judge(ended, cli.read(launch, ended.stdout), recorder)
 
-    def _judge(self, ended: Exit, printed: Printed, recorder: Recorder | None) -> None:
+    def _judge(self, ended: Exit, printed: Printed, recorder: TrialRecorder | None) -> None:
         trial, rules = self.trial, self._rules
         self._ms, trial.exit_code, trial.answer = milliseconds(ended.seconds), ended.code, printed.answer
         trial.self_reported = tokens(printed.usage)._asdict()

@@ -21,7 +21,7 @@ class Lane:
     def client(self) -> MetaXClient:
         return self.job.clients.client_for(self.model)
 
-    async def call(self, request: Request, sent: Sent, trial: Trial, reply: Reply) -> ChatResult | None:
+    async def call(self, request: Request, sent: Sent, trial: Trial, relay: Reply | None = None) -> ChatResult | None:
         """Make a call on a trial's behalf. None means that the run has stopped."""
         sent.item, sent.attempt = next(self._owed, ("", 1))
         if not sent.item:
@@ -29,6 +29,6 @@ class Lane:
             return None
         request.item, request.group = sent.item, self.provider
         trial.requests.append(sent)  # first, since a cancelled call is logged but does not return
-        if not (result := await self.job.call(request, reply=lambda: reply)):
+        if not (result := await self.job.call(request, reply=(lambda: relay) if relay else None)):
             trial.requests.remove(sent)
         return result

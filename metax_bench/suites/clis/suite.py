@@ -83,12 +83,15 @@ class Clis(Suite):
 
     def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         from metax_bench.load.budget import TEMPLATE_TOKENS, UNCAPPED_OUTPUT_TOKENS
+        from metax_bench.recorder.requests import check_options
         from metax_bench.suites.clis.process import scratch_folder
         from metax_bench.suites.clis.recorder import HIDDEN_BYTES
 
         task, trials = self.task, self.runs * len(self.task.cases)
         self._check_models(models)
         clients = list(ClientGroup.of(client).clients.values()) if client else []
+        for each in clients if self._clis else ():
+            check_options(each.target.options, "a CLI")
         with scratch_folder() as shared:
             if self.sign_in:
                 self._check_sign_in(clients, shared)
@@ -134,6 +137,8 @@ class Clis(Suite):
                 f"Under --sign-in the CLIs reach their vendors, which a {clients[0].target.attribution} run must not hold. "
                 "Leave out --provider api, or give the URL of the vendor's own API as the target."
             )
+        if clients and (name := next(iter(clients[0].target.options.of_body), None)):
+            raise SettingsError(f"Under --sign-in, --{name.replace('_', '-')} cannot reach the CLIs. Leave it out.")
         for cli in self._clis.values():
             with cli.sign_in(folder):
                 pass

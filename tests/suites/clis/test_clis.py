@@ -20,6 +20,7 @@ from metax_bench.run.planning import planned
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
 from metax_bench.suites.clis.trial import MEASUREMENTS, PACKAGES
+from metax_bench.verify import verify
 
 KEY = "sk-real-MARKER-0123456789"
 ONCE = ["--limit", 1, "--runs", 1]
@@ -43,10 +44,10 @@ def race(fakes, server, monkeypatch):
     monkeypatch.setenv("REAL_KEY", KEY)
     server.reply = said(BUG)
 
-    def run(target=server.url, model=None, budget=None, **settings):
+    def run(target=server.url, model=None, budget=None, request=(), **settings):
         suite = mb.Clis(**{"providers": ("copilot",), "limit": 1, "runs": 1, **settings})
         where = {"target": target, "api_key_env": "REAL_KEY"} if suite.needs_target else {}
-        options = mb.RunOptions(**where, models=(model,) * bool(model), budget=budget)
+        options = mb.RunOptions(**where, models=(model,) * bool(model), budget=budget, **dict(request))
         with planned(suite, options) as (plan, client):
             folder = mb.start(plan, yes=True)
             mb.measure(folder, suite, client)
@@ -321,6 +322,25 @@ def test_a_run_without_a_finished_trial_is_still_reported(fakes, server):
 def test_a_target_without_the_api_is_refused_before_any_call(fakes, server, cli, logged):
     done = cli("run", "clis", "--target", server.url, *providers("api", "codex"))
     assert done.code == 2 and "codex speaks only /responses" in done.err and not logged()
+
+
+def test_on_the_platform_claude_code_goes_to_its_messages_api(fakes, gitee, cli, logged):
+    whole = {"type": "message", "content": [{"text": BUG}], "stop_reason": "end_turn"}
+    gitee.routes["/anthropic/v1/messages"] = lambda seen: Response(400 if seen.body == b"{}" else 200, whole)
+    cli("run", "clis", *providers("claude"), *ONCE, "--out", "run")
+    (line,) = logged()
+    assert line["ok"] and line["endpoint"] == "https://ai.gitee.com/anthropic/v1/messages"
+    sent = next(seen for seen in gitee.requests if b"messages" in seen.body)
+    assert sent.headers["x-failover-enabled"] == "false" and verify("run").verdict == "verified"
+
+
+def test_request_options_reach_every_provider_or_are_refused(race, server):
+    race(providers=("api", "copilot"), request={"temperature": 0.5, "extra_body": {"seed": 7}, "header": "x-team=red"})
+    sent = [(call.json["temperature"], call.json["seed"], call.headers["x-team"]) for call in server.calls]
+    assert sent == [(0.5, 7, "red")] * 2
+    for unusable in ({"system": "Be brief."}, {"no_stream": True}, {"api": "responses"}):
+        with pytest.raises(mb.SettingsError, match="cannot apply to the requests of a CLI"):
+            race(request=unusable)
 
 
 def test_a_route_that_turns_out_to_be_missing_stops_the_run(race, server):

@@ -1,15 +1,15 @@
-"""Readers that also pass a reply on to the CLI as it arrives, without the target's key."""
+"""Readers that also pass a reply on to the program as it arrives, without the target's key."""
 
 import asyncio
 import re
+from functools import cache
 
+from metax_bench.client.dialects import dialect_at
 from metax_bench.client.dialects.chat import Reply, ToolCallDelta
-from metax_bench.client.dialects.messages import MessagesReply
-from metax_bench.client.dialects.responses import ResponsesReply
 from metax_bench.client.result import SURELY_SECRET
 from metax_bench.client.targets import redact
 
-PASSED_HEADERS = ("content-type", "retry-after")
+PASSED_HEADERS = re.compile(r"content-type|retry-after(-ms)?|(x-)?request-id|x-should-retry|(x|anthropic)-ratelimit-.*")
 EVENT_END = re.compile(rb"\n\r?\n")
 
 
@@ -25,14 +25,14 @@ class Relay(Reply):
         self.passed: asyncio.Queue[bytes | None] = asyncio.Queue()
         self.status: int | None = None
         self.headers: dict[str, str] = {}
-        self.withheld = self.complete = False
+        self.withheld = self.complete = self._closed = False
         self._secrets, self._held = secrets, bytearray()
         self._keys = [secret for secret in secrets if len(secret) >= SURELY_SECRET]
         self._ends = ["", "", ""]  # of the content, the reasoning and the tool calls, as far as a key may begin there
 
     def begin(self, status: int, headers: dict[str, str]) -> None:
         self.status = status
-        self.headers = {name: redact(headers[name], self._secrets) for name in PASSED_HEADERS if name in headers}
+        self.headers = {k: redact(value, self._secrets) for k, value in headers.items() if PASSED_HEADERS.fullmatch(k)}
 
     def add(self, at: float, content: str | None, reasoning: str | None, calls: list[ToolCallDelta] | None) -> None:
         super().add(at, content, reasoning, calls)
@@ -46,12 +46,15 @@ class Relay(Reply):
 
     def feed(self, times: list[float], pieces: list[bytes]) -> None:
         super().feed(times, pieces)
+        if self._closed:  # the reader is feeding itself a last blank line
+            return
         self.eager = True
         self._held += b"".join(pieces)
         if self.last_event is not None and not any(self._ends):
             self._pass(max((end.end() for end in EVENT_END.finditer(self._held)), default=0))
 
     def close(self, at: float, complete: bool) -> None:
+        self._closed = True
         super().close(at, complete)
         self.complete = complete
         self._pass(len(self._held) if complete else 0)
@@ -63,12 +66,12 @@ class Relay(Reply):
             self.passed.put_nowait(redact(text, self._secrets, 4 if failed else SURELY_SECRET).encode("latin-1"))
 
 
-class ResponsesRelay(Relay, ResponsesReply):
-    pass
+@cache
+def _relay_class(path: str) -> type[Relay]:
+    reader = dialect_at(path).reply
+    return type(f"{reader.__name__}Relay", (Relay, reader), {})
 
 
-class MessagesRelay(Relay, MessagesReply):
-    pass
-
-
-RELAYS = {"/chat/completions": Relay, "/responses": ResponsesRelay, "/messages": MessagesRelay}
+def relay_at(path: str, secrets: list[str]) -> Relay:
+    """A relay that reads the API at this path."""
+    return _relay_class(path)(secrets)
