@@ -134,8 +134,8 @@ def rate_contrast(before: ArrayLike, after: ArrayLike, times_before: ArrayLike, 
     if min(plain.n) < FEWEST or not all(plain.values):
         return plain
     error_a, error_b = (
-        _error(rates / rates.mean(), _mean, _mean_error(times / times.mean(), alike))
-        for rates, times, alike in zip((a, b), (times_a, times_b), shared_memory(times_a, times_b), strict=True)
+        _error(rates / rates.mean(), _mean, _mean_error(times / times.mean()))
+        for rates, times in ((a, times_a), (b, times_b))
     )
     return dataclasses.replace(plain, centre=math.log(b.mean() / a.mean()), error=error_a + error_b)
 

@@ -56,10 +56,16 @@ def _closed_loop(level: MeasuredLevel, throughput: Throughput) -> ClosedLoop:
     return ClosedLoop(throughput.of(level), throughput.amounts(calls), calls.scheduled_total_ms.fillna(0))
 
 
+def _writing_ms(level: MeasuredLevel) -> "pd.Series[float]":
+    """Without the wait in a queue, which under overload grows however steadily the server writes."""
+    calls = level.timed
+    return (calls.last_token_ms - calls.ttft_ms).where(calls.last_token_ms > calls.ttft_ms, calls.total_ms)
+
+
 def _contrast(a: MeasuredLevel, b: MeasuredLevel, throughput: Throughput) -> Contrast:
     if a.axis == "concurrency":
         return closed_loop_contrast(_closed_loop(a, throughput), _closed_loop(b, throughput))
-    return rate_contrast(_rates(a, throughput), _rates(b, throughput), a.timed.total_ms, b.timed.total_ms)
+    return rate_contrast(_rates(a, throughput), _rates(b, throughput), _writing_ms(a), _writing_ms(b))
 
 
 def rows(baseline: Side, other: Side, models: Models) -> Iterator[Row]:

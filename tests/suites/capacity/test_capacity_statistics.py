@@ -161,6 +161,16 @@ def test_waves_hide_no_gap_in_throughput(written, slower, verdict):
     assert found.values[0] == pytest.approx(2137, rel=0.02) and found.verdict == verdict
 
 
+def test_a_growing_queue_hides_no_gap_in_throughput(written):
+    def overloaded(each):
+        calls = [call(index / 10, [each * (index + token / 8) for token in range(1, 9)]) for index in range(100)]
+        return written("rate=10", calls, rate=10)
+
+    found = compare([overloaded(0.2), overloaded(0.25)]).differences[0]
+    assert (found.name, found.verdict) == ("capacity.output_tokens_per_s", "lower")
+    assert found.change == pytest.approx(-0.2, abs=0.01)
+
+
 def test_a_level_that_drifts_says_from_what_to_what(judged):
     flags = judged("concurrency=1", in_rounds(1, np.linspace(0.1, 0.9, 60), [0.01] * 60))[1]
     assert "first token went from 134 ms at the start to 866 ms at the end" in flags["drift"]
