@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,8 +31,10 @@ def json_sha256(value: object) -> str:
     return sha256(msgspec.json.encode(value, order="sorted"))
 
 
-def reply_sha256(content: str, tool_calls: list[dict[str, Any]]) -> str:
-    """The digest of a reply's answer: of its text, or with tool calls, of both as JSON."""
+def reply_sha256(content: str, tool_calls: list[dict[str, Any]], logprobs: Sequence[Any] | None = None) -> str:
+    """The digest of a reply's answer: of its text, or with tool calls or log-probabilities, of all as JSON."""
+    if logprobs:
+        return json_sha256({"content": content, "tool_calls": tool_calls, "logprobs": logprobs})
     return json_sha256({"content": content, "tool_calls": tool_calls}) if tool_calls else sha256(content)
 
 

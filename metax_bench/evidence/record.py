@@ -8,6 +8,7 @@ import msgspec
 from metax_bench.evidence.encoding import SCHEMA
 
 Attribution = Literal["pinned", "declared", "simulated", "unknown"]
+Logprobs = list[tuple[str, list[tuple[str, float]]]]  # each token, with the likeliest ones in its place
 AT = " @ "
 ANY_MODEL = "*"  # in a plan's block: whichever model a recorded program or a conversation asks for
 
@@ -130,3 +131,4 @@ class SavedReply(msgspec.Struct, kw_only=True):
     reasoning: str = ""
     tool_calls: list[dict[str, Any]] = []
     case: dict[str, Any] = {}
+    logprobs: Logprobs | msgspec.UnsetType = msgspec.UNSET

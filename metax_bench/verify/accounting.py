@@ -230,7 +230,7 @@ def reply_faults(folder: RunFolder) -> list[Fault]:
     for number, reply in _numbered(folder.replies_file, SavedReply):
         if isinstance(reply, tuple) or reply.id in saved:
             return [Fault(name, number, *(reply if isinstance(reply, tuple) else _SAME_ID))]
-        saved[reply.id] = number, reply_sha256(reply.content, reply.tool_calls)
+        saved[reply.id] = number, reply_sha256(reply.content, reply.tool_calls, reply.logprobs or None)
     answered, unanswered = set(), dict[object, int]()
     for number, call in _numbered(folder.calls_file, Record) if saved else ():
         if isinstance(call, Record):

@@ -109,6 +109,22 @@ def test_an_interrupt_logs_every_workers_calls_in_flight(server, scheduler):
     assert list(run.calls.error_kind) == ["cancelled"] * 4
 
 
+@pytest.mark.parametrize("sees_folder", [True, False])
+def test_calls_that_workers_made_for_a_dead_writer_are_logged_on_resuming(server, scheduler, cli, sees_folder):
+    unseen = "import metax_bench.load.job as j; j.Job.note_file_for_worker = lambda _: 'absent/notes'; "
+    program = f"{'' if sees_folder else unseen}from metax_bench.cli import main; main()"
+    flags = "run", "capacity", "--scheduler", scheduler.address, "--target", server.url, "--out", "run"
+    reached = threading.Event()
+    server.reply = lambda _: (len(server.calls) >= 6 and reached.set(), after(0.05))[1]
+    with subprocess.Popen([sys.executable, "-c", program, *flags, "--concurrency", "2", "--runs", "20"]) as writer:
+        assert reached.wait(120)
+        writer.kill()
+    summary = cli(*flags, "--resume", "run", "--json").json
+    assert summary["status"] == "completed" and 26 <= len(server.calls) <= summary["counts"]["made"]
+    assert summary["counts"]["made"] <= len(server.calls) + 2  # a call that was noted need not have been sent
+    assert cli("verify", "run", "--log", "logs").code == 0
+
+
 def test_what_would_fail_on_a_worker_stops_before_any_call(server, scheduler, cli, monkeypatch):
     monkeypatch.setenv("ONLY_HERE", "key-of-the-writer")
     for flags, cause in {

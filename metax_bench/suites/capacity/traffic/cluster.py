@@ -19,10 +19,10 @@ from metax_bench.client.group import ClientGroup
 from metax_bench.client.targets import Target
 from metax_bench.errors import EvidenceError, MetaXError, SettingsError
 from metax_bench.evidence.flags import Flag
-from metax_bench.evidence.notes import Note
+from metax_bench.evidence.notes import Note, logged_ids
 from metax_bench.evidence.record import Record
 from metax_bench.load.job import Job
-from metax_bench.suites.capacity.attempts import Clock
+from metax_bench.suites.capacity.attempts import Clock, last_attempts, read_attempts
 from metax_bench.suites.capacity.traffic import worker
 from metax_bench.suites.capacity.traffic.level import Level
 from metax_bench.suites.capacity.traffic.worker import Access, Orders, Report
@@ -112,6 +112,16 @@ def open_cluster(access: Access, scheduler: str | None, workers: int | None, str
         yield Cluster(dask_client, addresses, access)
 
 
+def _log_left_over(job: Job, lines: list[bytes]) -> None:
+    """Log the calls that the folder lacks, unless their level has since been begun again."""
+    calls = [_decode_note(line).as_lost()[0] if line.startswith(b"[") else _decode(line) for line in lines]
+    logged = logged_ids(job.folder.calls_file)
+    latest = {(each.model, each.group, each.attempt) for each in last_attempts(read_attempts(job.folder))}
+    for call in {call.id: call for call in calls}.values():  # a line follows its note, and replaces it
+        if call.id not in logged and (call.qualified_model, call.group, call.attempt) in latest:
+            job.write(call)
+
+
 class Cluster:
     """Its coroutines run on the engine's loop, which has nothing to time in the writer's process."""
 
@@ -150,8 +160,14 @@ class Cluster:
         return Clock(number, round(offset * 1e3, 3), round(within * 1e3, 3))
 
     async def clocks(self, job: Job, level: Level) -> list[Clock]:
-        """Those of the workers that this level can keep busy; none if one is lost."""
+        """Those of the workers that this level can keep busy; none if one is lost.
+
+        First, each hands in what it still holds for a writer that died.
+        """
         try:
+            for number in range(self.size):
+                if lines := await self._ask(number, worker.left_over, job.plan.run_id):
+                    _log_left_over(job, lines)
             return [await self._clock(number) for number in range(min(self.size, level.width, level.count))]
         except LostError as error:
             job.stop(*error.args)

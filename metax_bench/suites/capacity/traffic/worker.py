@@ -112,6 +112,13 @@ class Share:
             self._caller.stop(Flag.of("worker_failed", cause=type(error).__name__))
         return Report(lines, self._ready, ended and len(lines) < LINES_A_REPORT, self._caller.stopped)
 
+    def abandon(self) -> list[bytes]:
+        """Make no further call, and give all that a writer which died had not confirmed."""
+        self._caller.stop(Flag("worker_cut_off"))
+        self._orders.cancel = True
+        concurrent.futures.wait([self._running], SILENCE_S)
+        return list(self._outbox.copy())
+
     async def _run(self) -> None:
         with self._open, short_collections():
             work = asyncio.create_task(run_level(self._caller, self._level, self._await_start))
@@ -149,6 +156,10 @@ async def check(access: Access, streams: int) -> None:
 
 def clock() -> float:
     return time.time()
+
+
+def left_over(run_id: str) -> list[bytes]:
+    return _shares[run_id].abandon() if run_id in _shares else []
 
 
 def begin(access: Access, plan: Plan, level: Level, budget: float | None, notes: str) -> None:
