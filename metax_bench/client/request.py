@@ -48,6 +48,7 @@ class Request:
     turn: int | None = None
     attempt: int = 1
     retries: int = 0  # how many more attempts a 429, a 5xx or a lost connection may get
+    input_tokens: int | None = None  # the length that a generated prompt is meant to have
     patient: bool = False  # the time-out then limits each silence, and not the whole call
     case: dict[str, Any] | None = None  # if given, the reply's text is saved with it in replies.jsonl
     timeout_s: float | None = None  # instead of the client's

@@ -13,7 +13,9 @@ import msgspec
 
 from metax_bench.client.dialects.chat import Reply, whole_characters
 from metax_bench.client.failures import call_failure, explained
+from metax_bench.client.options import INPUT_ONLY_APIS
 from metax_bench.client.request import Request
+from metax_bench.client.shaping import cap_of
 from metax_bench.client.targets import Target, redact, spellings
 from metax_bench.client.usage import tokens
 from metax_bench.client.wire.exchange import Exchange, WireError, milliseconds
@@ -84,11 +86,12 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         return value if clean == text else json.loads(clean, strict=False)
 
     kind, cause = call_failure(exchange, reply) or (None, "")
+    input_only = request.path.removeprefix("/") in INPUT_ONLY_APIS
     endpoint = target.url_of(request.path).partition("?")[0]
     if exchange.status in (404, 405):
         cause = f"HTTP {exchange.status} from {endpoint}{cause.removeprefix(f'HTTP {exchange.status}')}"
     content, tool_calls = redact(reply.content, secrets, SURELY_SECRET), reply.tool_calls and scrubbed(reply.tool_calls)
-    count, times, headers = tokens(reply.usage), reply.token_times, exchange.headers
+    count, times, headers = tokens(reply.usage, input_only), reply.token_times, exchange.headers
     answered, first_answer = bool(times), reply.first_answer
     if unstreamed := reply.whole and not _asked_to_stream(reply.request):
         times, first_answer = [], None  # nothing shows when its tokens were made
@@ -113,6 +116,8 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         queue_ms=milliseconds(exchange.queue_s),
         target=request.target,
         session=request.session,
+        asked_input_tokens=None if input_only else request.input_tokens,
+        asked_output_tokens=None if input_only else cap_of(request.parameters),
         turn=request.turn,
         group=request.group,
         settled=kind not in UNFINISHED and not (kind in RETRYABLE and request.retries > 0),

@@ -58,7 +58,8 @@ def shaped(request: Request, options: RequestOptions) -> Request:
         body = merge_patch(dialect.body(chat), options.patch)
     except (KeyError, TypeError, AttributeError) as error:
         raise SettingsError(f"A prompt's messages or tools cannot be put for --api {options.api}: {error!r}.") from None
-    described = {**parameters, **options.patch, "max_tokens": 1 if options.api in INPUT_ONLY_APIS else cap_of(body)}
+    described = {name: value for name, value in {**parameters, **options.patch}.items() if name not in CAP_FIELDS}
+    described["max_tokens"] = 1 if options.api in INPUT_ONLY_APIS else cap_of(body)
     return dataclasses.replace(request, raw=encode(body), path=dialect.path, messages=messages, parameters=described)
 
 

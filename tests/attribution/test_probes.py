@@ -325,7 +325,7 @@ def test_a_killed_run_keeps_its_readings_and_leaves_no_sampler(server, install, 
     assert verdicts(folder)["gpu_load"] == YES
     server.reply = said()
     measure(server.url, folder=folder)
-    assert "only 2 of 3 calls" in rows(folder)["gpu"].message and verdicts(folder)["gpu"] == OPEN
+    assert "only 3 of 4 calls" in rows(folder)["gpu"].message and verdicts(folder)["gpu"] == OPEN
 
 
 def test_the_exporter_gets_no_key_and_none_of_its_names_is_saved(server, tmp_path, monkeypatch):

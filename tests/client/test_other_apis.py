@@ -11,10 +11,10 @@ from race import KNOWN, script
 from metax_bench import MetaXClient
 from metax_bench.client.dialects.messages import MessagesReply
 from metax_bench.client.dialects.responses import ResponsesReply
+from metax_bench.client.request import Request
 from metax_bench.client.usage import tokens
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
-from metax_bench.suites.clis.recorder import Forwarded
 
 READERS = {"/responses": ResponsesReply, "/messages": MessagesReply}
 CALL = {"name": "look", "arguments": '{"at": "天"}'}
@@ -36,7 +36,7 @@ def body(path, model="sim-fast", cap=100, stream=True):
 
 def call(url, path, api_key_env=None, **asked):
     sent = body(path, **asked)
-    request = Forwarded(model=sent["model"], messages=[], raw=json.dumps(sent).encode(), path=path)
+    request = Request(model=sent["model"], messages=[], raw=json.dumps(sent).encode(), path=path)
     with MetaXClient(url, api_key_env=api_key_env) as client:
         client.log.check()
         return client.engine.run(client.call(request, reply=READERS[path]()))

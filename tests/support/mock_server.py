@@ -115,6 +115,7 @@ class MockServer(ThreadingHTTPServer):
         self.active = self.peak = 0
         self._lock = threading.Lock()
         self.offer("mock")
+        self.routes["/tokenize"] = Response(body={"count": 10})  # as `said` counts, so no call is made to fit a text
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def __exit__(self, *_):
