@@ -37,11 +37,12 @@ _LETTER = rf"""(?-i:
 _MARK = rf"""(?:
       {ANSWER_IS}
     | (?:correct|right|best|final) [ ] (?:option|choice) [ *]{{0,4}} (?: : | is\b )  # The best choice is
-    | (?<!不) 正确的?选项[是为:] | 答案选项[是为:]?                                    # 正确选项是
+    | \b my[ ]choice (?: : | [ ]is\b ) | ^ 答:                                       # My choice: B
+    | (?<!不) 正确的?选项[是为:] | 答案选项[是为:]?                                  # 正确选项是
 )"""
 _MARKED = verbose(rf"""
     (?: {_MARK}
-      | (?: 故 | 应[该当]? | 所以 | 因此 | 答案 | 题 | 我 ) ,? [ ]? 选择?                 # 故选B, 这道题选B
+      | (?: 故 | 应[该当]? | 所以 | 因此 | 答案 | 题 | 我 ) ,? [ ]? 选择?               # 故选B, 这道题选B
       | \b I (?:[ ]would|[ ]will|'d|'ll)? [ ] (?: choose | pick | select | go[ ]with )  # I'd go with B
       | \\boxed | 答案                                                                  # \boxed{{B}}
     ) {_OPEN} {_LETTER}
@@ -51,8 +52,9 @@ _MARKED_TEXT = verbose(rf"""
 """)
 _FAVOURED = verbose(rf"""
     (?: (?<![不]) (?:正确|符合题意|合适|恰当|对) 的 (?:一项|说法)? 应?该?[是为] | 选择?  # 正确的是B, 选B
-      | \b (?: correct | right ) [ ] (?:one|statement) [ ] is                        # the right one is B
-      | \b (?: choose | it[ ](?:is|must[ ]be|should[ ]be) | it's ) \b | 应该?[是为]   # Wait, it is B
+      | \b (?: correct | right ) [ ] (?:one|statement) [ ] is                            # the right one is B
+      | \b (?: choose | it[ ](?:is|must[ ]be|should[ ]be) | it's ) \b | 应该?[是为]      # Wait, it is B
+      | (?: 而 | ,[ ] ) 是 | \b not [ ][A-Z] ,?[ ] but \b | \b (?: so | therefore | thus ) ,? (?=[ ])  # 不是A，是B; So, B.
     ) (?<!选(?=项)) {_OPEN} {_LETTER} (?= {_CLOSE} (?: [.。,!、] | $ | 项 | 选项 ) )
 """)
 _LEADING = verbose(rf"""
@@ -63,9 +65,10 @@ _LONE = verbose(rf"""
     {_OPEN} {_LETTER} {_CLOSE} [.。]? {_CLOSE}  # **(B)**.
 """)
 _PRAISED = verbose(rf"""
-    (?<![a-z]) (?P<letter> (?-i:[A-Z]) ) {_CLOSE}
-    (?: is[ ] (?:the[ ])? (?: correct | right | best | answer ) \b  # B is correct
-      | (?:选?项)? 才?是? (?: 正确 | 符合题意 | 对的 ) )               # B项正确
+    (?<![a-z和与或、]) (?<!\bor[ ]) (?<!\bnor[ ]) (?P<letter> (?-i:[A-Z]) ) {_CLOSE}
+    (?: is[ ] (?:the[ ])? (?: correct | right | best | answer | most[ ](?:appropriate|accurate|suitable) ) \b  # B is correct
+      | fits[ ]best                                                         # (B) fits best
+      | (?:选?项)? 才?是? 最? (?: 正确 | 符合题意 | 对的 | 合适 | 恰当 ) )  # B项正确
 """)
 _COPULA = r"(?: \b (?: is | are | was | were | be ) \b | (?<!不) [是为] ) [ :]{0,3}"
 _STATED = verbose(rf"""
@@ -81,7 +84,7 @@ _CONCLUSION = verbose(r"""
     (?: so | thus | therefore | hence ) \b | 所以 | 因此 | 综上  # So the bird is C. Goose.
 """)
 _OR = verbose(r"""
-    \b or \b | 或 | 还是  # A. Cow or C. Goose
+    (?: (?! \bnot\b | 不 ) . )*? (?: \b or \b | 或 | 还是 )  # A. Cow or C. Goose
 """)
 _ARTICLE = verbose(r"""
     (?: an? | the ) [ ]  # a goose
@@ -95,7 +98,7 @@ _TRAILING_LABEL = verbose(r"""
 _SECOND = verbose(rf"""
     {_CLOSE}
     (?: (?: ,?[ ]? (?:or|and) (?:[ ](?:maybe|perhaps|possibly))? | [/&和与] | ,?[ ]? (?:或者?是?|还是) )
-        {_OPEN} (?P<joined> {_CAPITAL} )                                          # A or B
+        {_OPEN} (?P<joined> {_CAPITAL} )                                                # A or B
       | (?: [,、] | (?<=[A-Z])[ ] )
         {_OPEN} (?P<listed> {_CAPITAL} ) {_CLOSE} (?: [,、.。\n] | or\b | and\b | \Z )  # A, B, or C
     )
@@ -103,12 +106,19 @@ _SECOND = verbose(rf"""
 _DISMISSED = verbose(rf"""
     {_CLOSE}
     (?: (?:is|was) [ ] (?: not | wrong | incorrect | false ) | isn't  # A is wrong
-      | (?:选?项)? [:,]? [ ]? 是? (?: 错 | 不[对正符是] ) )              # A项错误
+      | (?:选?项)? [:,]? [ ]? 是? (?: 错 | 不[对正符是] ) )           # A项错误
+""")
+_CALLED_WRONG = verbose(r"""
+    [ ]is[ ] (?: wrong | incorrect ) , [ ] (?: so | and | but ) [^\n]{0,40} \b (?: correct | right ) \b
+    # Answer: A is wrong, so B is correct
+""")
+_CONTRAST = verbose(r"""
+    \b (?: but | however | though ) \b | 但 | 然而 | 不过  # One mammal is a cow. But we want a bird.
 """)
 _NEGATION = verbose(r"""
       \b (?: not | never | neither | nor | cannot | wrong | incorrect | unlike | except | maybe | whether
            | eliminate | rule[ds]?[ ]out | consider | or ) \b | n't  # It is not C. Goose.
-    | 不是 | 不对 | 不[应能选确] | 并非 | 排除 | 错 | 或 | \?           # 排除C. 鹅
+    | 不是 | 不对 | 不[应能选确] | 并非 | 排除 | 错 | 或 | \?        # 排除C. 鹅
 """)
 _SENTENCE_END = verbose(r"""
     \n | 。 | (?<!\b[a-z]) [.!] [ ]  # but not after a label, as in "C. Goose"
@@ -119,7 +129,7 @@ _OPTION_LINE = verbose(r"""
 _NEW_CHOICE = verbose(r"""
     ^ (?! .{0,200} (?: option | choice | 选项 | 分析 | 解析 ) ) (?! [A-Z][.)] )
     (?: .{0,600} [^:*\s] [ ]? \n | .{0,600} \? [ ]? \n\n )  # Which gas is lightest?
-    (?-i: A[.)、] (?P<first> .{1,400} ) \n                  # A. Helium
+    (?-i: A[.)、] (?P<first> .{1,400}? ) \s                 # A. Helium
           B[.)、] .{1,400} \n )                             # B. Hydrogen
 """)
 
@@ -190,7 +200,7 @@ class _Reply:
                 continue
             if len(letters) == 1 and not _NEGATION.search(self._without_option(sentence)):
                 yield letters.pop()
-            elif not letters and not _NEGATION.search(sentence):
+            elif not letters and not _NEGATION.search(sentence) and not _CONTRAST.search(self.text):
                 yield from self._stated(sentence)
         if len(sentences) == 1 and (found := _ODD_ONE.search(self.text)) and self._offered(found["letter"]):
             yield found["letter"]
@@ -232,8 +242,9 @@ class _Reply:
         if second and self._offered(second["joined"] or second["listed"]):
             return None
         rest = _SENTENCE_END.split(self.text[found.start("letter") : found.end() + REACH], maxsplit=1)[0]
-        rivals = (self._labelled(rest[word.end() :]) for word in _OR.finditer(rest))
-        return None if any(set(letters) - {found["letter"]} for letters in rivals) else found["letter"].upper()
+        choice = _OR.match(rest)
+        rivals = set(self._labelled(rest[choice.end() :])) if choice else set()
+        return None if rivals - {found["letter"]} else found["letter"].upper()
 
     def _marks(self) -> list[Found]:
         return [found for found in _MARKED.finditer(self.text) if self._chooses(found)]
@@ -241,7 +252,8 @@ class _Reply:
     def _chooses(self, found: Found) -> bool:
         if not self._offered(found["letter"]) or denied(self.text, *found.span()):
             return False
-        if found[0] == f"答案{found['letter']}" and _DISMISSED.match(self.text, found.end()):  # 答案A不对
+        mentioned = found[0] == f"答案{found['letter']}"  # 答案A不对
+        if (_DISMISSED if mentioned else _CALLED_WRONG).match(self.text, found.end()):
             return False
         line = found.start() + found[0].rfind("\n") + 1  # "Consider each answer:", and then the options
         return not ("\n" in found[0] and _surveys_options(self.text[line : line + 16 * REACH]))
@@ -278,6 +290,7 @@ def read_letter(reply: str, options: Sequence[str] = ()) -> str | None:
     whole = _Reply(plain(reply).strip(), options)
     for start in whole.new_questions()[:MOST_TRIED]:
         head = _Reply(whole.text[:start].strip(), options)
-        if head.letter() or list(head.marked()):
+        committed = [letter for way in (head.marked, head.leading, head.lone, head.favoured) for letter in way()]
+        if committed or (head.letter() and _OPTION_LINE.search(whole.text, start)):
             return head.letter()
     return whole.letter()

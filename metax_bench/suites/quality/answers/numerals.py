@@ -24,13 +24,13 @@ _WORD = rf"(?: (?:{'|'.join(_SMALL.split() + _TENS.split())}) \b | {_WORD_SCALE}
 _NUMBER = rf"""
     (?P<minus> (?<![a-z\d)%-]) - | 负 | 零下 | \bnegative[ ] )?
     (?P<currency> [$¥€£￥] )?
-    (?<![a-z\d^_]) (?<![\^_]\{{) (?<!\^-) (?<!\^\{{-) (?<!\d\.)  # not the 2 of CO2, m^2 or x_2
+    (?<![a-z\d^_]) (?<![\^_]\{{) (?<!\^-) (?<!\^\{{-) (?<!\d\.)                      # not the 2 of CO2, m^2 or x_2
     (?P<digits>
-        (?: [1-9]\d{{0,2}} (?:,\d{{3}}){{1,9}} (?!\d)            # 70,000
-          | [1-9]\d{{0,2}} (?:[ ]\d{{3}}){{1,9}} (?![\w/-])      # 70 000
+        (?: [1-9]\d{{0,2}} (?:,\d{{3}}){{1,9}} (?!\d)                                # 70,000
+          | [1-9]\d{{0,2}} (?:[ ]\d{{3}}){{1,9}} (?![\w/-])                          # 70 000
           | \d{{1,60}} (?!\d)
-        ) (?:\.\d{{1,60}})?                                      # 18.50
-      | (?<![\w.]) \.\d{{1,60}}                                  # .5
+        ) (?:\.\d{{1,60}})?                                                          # 18.50
+      | (?<![\w.]) \.\d{{1,60}}                                                      # .5
     )
     (?: e (?P<power> [-+]?\d{{1,3}} ) \b                                             # 1.5e3
       | [ ]?[×x*][ ]? 10\^ (?P<brace>\{{)? (?P<tens> -?\d{{1,3}} ) (?(brace)\}}|\b)  # 1.5 × 10^3
@@ -39,19 +39,20 @@ _NUMBER = rf"""
       | 分之 (?P<parts> \d{{1,30}} )                                                 # 4分之3
     )?
     (?P<scale>
-        (?: [ -] {_WORD_SCALE} ){{1,3}}                                    # 1.5 million
-      | [ ]? {_HAN_SCALE}{{1,3}} (?: 零? \d{{1,4}} {_HAN_SCALE}{{0,2}} ){{0,4}}  # 7万, 1亿2000万
-      | (?(currency) (?:k|m|bn?) | (?-i:k) ) \b                            # $1.5M, 18k
+        (?: [ -] {_WORD_SCALE} ){{1,3}}                                              # 1.5 million
+      | [ ]? {_HAN_SCALE}{{1,3}} (?: 零? \d{{1,4}} {_HAN_SCALE}{{0,2}} ){{0,4}}      # 7万, 1亿2000万
+      | (?(currency) (?:k|m|bn?) | (?-i:k) ) \b                                      # $1.5M, 18k
     )?
 """
 NUMBER = verbose(_NUMBER)
 SPELT = verbose(rf"""
     (?P<minus> 负 | negative[ ] | minus[ ] )?
+    (?: 百分之 | (?P<under> [二三四五六七八九十]{{1,3}} ) 分之 )?                # 三分之一
     (?P<words>
-        {_WORD} (?: (?:[ -]|[ ]and[ ]) {_WORD} ){{0,12}}       # one hundred and twenty-five
+        {_WORD} (?: (?:[ -]|[ ]and[ ]) {_WORD} ){{0,12}}                         # one hundred and twenty-five
         (?! [ -] (?: of | and | or | to | point | half | third | quarter | fourth | fifth | {_WORD} ) )  # not: one of them
       | [零一二两三四五六七八九十] (?: [零一二两三四五六七八九] | {_HAN_SCALE} ){{0,20}}  # 一百二十五
-        (?= [ *]{{0,3}} (?: [。.,}}] | $ ) | [个元人天只本岁次米块名条张件千] )            # not: 一样的
+        (?= [ *]{{0,3}} (?: [。.,}}] | $ ) | [个元人天只本岁次米块名条张件千] )  # not: 一样的
     )
 """)
 _WHOLE = verbose(rf"""
@@ -80,7 +81,7 @@ def _compound(start: Decimal, words: str) -> Decimal:
 def value(found: re.Match[str]) -> Decimal | None:
     """Of a match of NUMBER or SPELT."""
     if found.re is SPELT:
-        amount = _compound(Decimal(), found["words"])
+        amount = _compound(Decimal(), found["words"]) / _compound(Decimal(), found["under"] or "1")
     else:
         digits = found["digits"].replace(",", "").replace(" ", "")
         amount = Decimal(f"{digits}e{found['power'] or found['tens'] or 0}")

@@ -47,42 +47,42 @@ _CLOSING_TAG = verbose(r"""
 """)
 
 ANSWER_IS = r"""(?:
-      \b answer [ *]{0,4} (?: : | is\b | = | (?:should|must|would)[ ]be\b | (?=\n) )  # The answer is
-    | 答案 [ *]{0,3} (?:应[该当]?)? (?: 就?[是为] | [:】] | (?=\n) )                    # 答案应为
+      \b ans(?:wer)? [ *"]{0,4} (?: : | [-–—][ ] | is\b | = | (?:should|must|would)[ ]be\b | (?=\n) )  # The answer is
+    | 答案 [ *]{0,3} (?:应[该当]?)? (?: 就?[是为] | [:】] | (?=\n) )                                   # 答案应为
 )"""
 NEW_QUESTION = verbose(r"""
       (?: ^ [ #*>\[【]{0,8} | (?<=[\d.。])[ ] (?=(?-i:Question:|Q:)) )
       (?: (?:(?:next|new|another|practice)[ ])? (?:question|problem|exercise) | q  # **Question 2:**
-        | user | human | instruction | 用户                                         # User:
-        | 问题? | 题目 | 下一题 | 新问题 | 练习题? | 例题 )                           # 题目：
+        | user | human | instruction | 用户                                        # User:
+        | 问题? | 题目 | 下一题 | 新问题 | 练习题? | 例题 )                        # 题目：
       [ ]? [\d一二三四五]{0,4} [ *]{0,3} (?: [:\]】] | (?<=\d)[.、] | $ )
-    | ^ [ #*]{0,8} 第 [ ]? [\d二三四五]{1,4} [ ]? 题                                 # 第2题
+    | ^ [ #*]{0,8} 第 [ ]? [\d二三四五]{1,4} [ ]? 题                               # 第2题
     | ^ (?: The[ ]following[ ]are[ ]multiple | Answer[ ]the[ ]following | 以下是关于.{1,20}选择题 )  # a prompt's opening
 """)
 CORRECTION = verbose(r"""
       \b (?: wait | actually | correction | sorry | on[ ]second[ ]thought | mistake[,.] )  # Wait, I misread it.
-    | 等等[,.。!] | 等一下 | 更正 | 抱歉 | 重新 | (?<![^\s,。]) 不对                         # 不对，应选B
+    | 等等[,.。!] | 等一下 | 更正 | 抱歉 | 重新 | (?<![^\s,。]) 不对                       # 不对，应选B
 """)
 
 _DENIED_BEFORE = verbose(r"""
-    (?: \b (?: wrong | incorrect | mistaken | tempting | trap ) [ ]             # a common wrong answer is
+    (?: \b (?: wrong | incorrect | mistaken | tempting | trap ) [ ]                      # a common wrong answer is
       | (?: \bnot | n't ) [ ] (?:think|believe|say|mean) [ ] (?:that[ ])? the [ ] (?:\w{1,9}[ ])?  # I don't think the answer is
-      | (?: \bnot | n't | \bnever ) [ ]                                         # do not choose
-      | (?: 错误的? | 干扰 | [不别勿误错] (?:应该?|能|可以?|要|该|会|宜)? )         # 错误答案是, 不应选
+      | (?: \bnot | n't | \bnever ) [ ]                                                  # do not choose
+      | (?: 错误的? | 干扰 | 没有?理由 | [不别勿误错] (?:应该?|能|可以?|要|该|会|宜)? )  # 错误答案是, 不应选
     ) [*]{0,2} \Z
 """)
 _DENIED_AFTER = verbose(r"""
     (?: (?! answer | 答案 | 选 | [ ](?:some|not)\b ) [^\n.。,] ){0,30}? [ ,.。(]{1,3}
     (?: (?:but|which|however,?) [ ] (?:(?:it|that|this|they)[ ]?)? (?:is|'s|are|was|would[ ]be) [ ]
         (?: wrong | incorrect | false | mistaken | a[ ]mistake | not[ ](?:right|correct|so) )  # C, but it is wrong
-      | (?:但是?|然而|可是|不过|其实) ,? [这那它]? 是? (?: 错 | 并?不对 | 并?不正确 ) )             # C，但这是错的
+      | (?:但是?|然而|可是|不过|其实) ,? [这那它]? 是? (?: 错 | 并?不对 | 并?不正确 ) )        # C，但这是错的
 """)
 _ASIDE = verbose(r"""
-    (?: \b (?: some | many | others | people | students | one | you ) [ ] (?:\w{1,12}[ ]){0,3}
-           (?: think | say | believe | argue | assume | guess | claim | expect )  # some think the answer is
-      | \b (?: if | unless | otherwise | had[ ](?:it|we|the) ) \b                 # if it were red, the answer is
-      | \b (?: tempting | thought | at[ ]first ) \b                               # I first thought the answer is
-      | 有些?人 | 有的?同学 | 很多人 | 以为 | 误认为 | 容易 | 如果 | 假如 | 若 | 否则   # 有人认为答案是
+    (?: \b (?: some | many | others | people | students | one | you ) [ ] (?:\w{1,12}[ ]){0,4}
+           (?: think | say | believe | argue | assume | guess | claim | expect | pick )  # some think the answer is
+      | \b (?: if | unless | otherwise | had[ ](?:it|we|the) ) \b                      # if it were red, the answer is
+      | \b (?: tempt(?:ing|ed) | thought | at[ ]first ) \b                             # I first thought the answer is
+      | 有些?人 | 有的?同学 | 很多人 | 以为 | 误认为 | 容易 | 如果 | 假如 | 若 | 否则  # 有人认为答案是
     ) [^\n.。;:]{0,80} \Z
 """)
 _CONCLUDING = verbose(r"""
