@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import errno
+import importlib.util
 import json
 import os
 import platform
@@ -69,16 +70,25 @@ def _no_spawning() -> bytes | None:
     return b"".join(struct.pack("HBBI", *step) for step in steps)
 
 
+def _numpy() -> Path | None:
+    """NumPy's folder. The authors' harness installs it, so a right solution may use it."""
+    found = importlib.util.find_spec("numpy")
+    return Path(found.origin).resolve().parent if found and found.origin else None
+
+
 def _python_view() -> tuple[str, list[str]]:
-    """This Python's program, and mounts that show it its standard and shared libraries but no installed package."""
+    """This Python's program, and mounts that show it its standard and shared libraries, and no package but NumPy."""
     python, base = os.path.realpath(sys.executable), Path(sys.base_prefix)
     python = os.path.realpath(getattr(sys, "_base_executable", python))  # a virtual environment may hold a copy
     library = Path(sysconfig.get_path("stdlib", vars={"installed_base": str(base)}))
     shared = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", base / "lib", library.parent, python)
     shown = dict.fromkeys(spelling for path in shared for spelling in (os.path.realpath(path), str(path)))
     mounts = [word for path in shown for word in ("--ro-bind-try", path, path)]
-    if (packages := library.resolve() / "site-packages").is_dir():
-        mounts += ["--tmpfs", str(packages), "--remount-ro", str(packages)]
+    hidden = [str(packages)] if (packages := library.resolve() / "site-packages").is_dir() else []
+    mounts += [word for path in hidden for word in ("--tmpfs", path)]
+    if numpy := _numpy():
+        mounts += [word for path in (str(numpy), f"{numpy}.libs") for word in ("--ro-bind-try", path, path)]
+    mounts += [word for path in hidden for word in ("--remount-ro", path)]
     return python, mounts
 
 
@@ -111,12 +121,13 @@ class Sandbox:
     @contextlib.contextmanager
     def _process(self, cpu_s: float, wall_s: float) -> Iterator[Process]:
         wrapped = Path(self.tool).name == "bwrap"
-        limits = json.dumps({"cpu_s": cpu_s, "wall_s": wall_s, "memory_bytes": MEMORY_BYTES})
+        packages = [str(numpy.parent)] if wrapped and (numpy := _numpy()) else []
+        setup = json.dumps({"cpu_s": cpu_s, "wall_s": wall_s, "memory_bytes": MEMORY_BYTES, "packages": packages})
         with (
             self._bubblewrap() if wrapped else self._container() as (arguments, descriptors),
             contextlib.suppress(BrokenPipeError),  # on closing the input of a process that has ended
             subprocess.Popen(
-                [self.tool, *arguments, "-I", "-S", "-B", "-c", _INSIDE.read_text(encoding="utf-8"), limits],
+                [self.tool, *arguments, "-I", "-S", "-B", "-c", _INSIDE.read_text(encoding="utf-8"), setup],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

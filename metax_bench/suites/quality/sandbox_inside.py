@@ -34,6 +34,8 @@ class Foreign:
 
 def packed(value: Any) -> Any:
     """A subclass travels as its built-in base, and so without its own idea of equality."""
+    if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
+        value = value.item()
     if value is None or isinstance(value, (bool, float, str)):
         return value
     if isinstance(value, int):
@@ -135,10 +137,12 @@ def main() -> None:
     for stream in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     os.environ.clear()
-    limits = json.loads(sys.argv.pop())
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy would fail to start its threads
+    setup = json.loads(sys.argv.pop())
+    sys.path += setup["packages"]
     for kind, most in (
-        (resource.RLIMIT_AS, limits["memory_bytes"]),
-        (resource.RLIMIT_CPU, int(limits["cpu_s"]) + 2),
+        (resource.RLIMIT_AS, setup["memory_bytes"]),
+        (resource.RLIMIT_CPU, int(setup["cpu_s"]) + 2),
         (resource.RLIMIT_NPROC, 0),
         (resource.RLIMIT_FSIZE, 0),
         (resource.RLIMIT_CORE, 0),
@@ -147,8 +151,8 @@ def main() -> None:
         resource.setrlimit(kind, (most, most))
     send("started")
     order = receive()
-    signal.setitimer(signal.ITIMER_PROF, limits["cpu_s"])
-    signal.setitimer(signal.ITIMER_REAL, limits["wall_s"])
+    signal.setitimer(signal.ITIMER_PROF, setup["cpu_s"])
+    signal.setitimer(signal.ITIMER_REAL, setup["wall_s"])
     (serve if "program" in order else judge)(order, send, receive)
     os._exit(0)
 

@@ -91,6 +91,11 @@ else:
     assert Sandbox(BWRAP).run(program, Checks("f", tests)) == "passed"
 
 
+def test_a_solution_may_use_numpy():
+    program = "import numpy as np\ndef f(): return [np.int64(2), np.roots([1, -2])[0], np.all([True])]"
+    assert Sandbox(BWRAP).run(program, Checks("f", "assert f() == [2, 2.0, True]")) == "passed"
+
+
 def test_time_is_limited():
     assert find_sandbox().run("while True: pass", cpu_s=0.1) == "timed out"
     assert find_sandbox().run("import time; time.sleep(60)", wall_s=0.2) == "timed out"
@@ -104,7 +109,10 @@ def test_code_has_no_network_files_or_environment(server, tmp_path, monkeypatch)
         run(f"import socket; socket.socket().connect(('127.0.0.1', {server.port}))") == "raised ConnectionRefusedError"
     )
     assert run(f"open({str(mine)!r})") == run(f"open({__file__!r})") == "raised FileNotFoundError"
-    assert run("import os; assert not os.environ and not os.path.exists('/proc')") == "passed"
+    assert (
+        run("import os; assert list(os.environ) == ['OPENBLAS_NUM_THREADS'] and not os.path.exists('/proc')")
+        == "passed"
+    )
 
 
 def fake_docker(script):
