@@ -10,6 +10,7 @@ from metax_bench.attribution.observations import NO_ANSWER, UNKNOWN_FORMAT, Card
 from metax_bench.attribution.probes.asking import TIMEOUT_S, ProbeError, metric_samples
 
 LOAD, POWER_MW = "mx_gpu_usage", "mx_board_power"
+N_SERIES_LOAD = "mx_dla_usage"
 _VERSIONS = {"driver": "driver_version", "BIOS": "bios_version"}  # other labels name hosts and pods, and are not kept
 
 
@@ -35,7 +36,7 @@ class MxExporter:
             raise ProbeError(NO_ANSWER) from None
         if response.status_code != 200:
             raise ProbeError(f"HTTP {response.status_code}")
-        samples = metric_samples(response.content, (LOAD, POWER_MW))
+        samples = metric_samples(response.content, (LOAD, N_SERIES_LOAD, POWER_MW))
         if len({sample.labels.get("Hostname") for sample in samples}) > 1:
             raise ProbeError(UNKNOWN_FORMAT)  # several machines' cards would share their numbers
         return samples
@@ -48,4 +49,5 @@ class MxExporter:
 
     def read(self) -> Reading:
         samples = self._samples()
-        return Reading(datetime.now(UTC), _by_card(samples, LOAD, 1), _by_card(samples, POWER_MW, 1e-3))
+        loads = _by_card(samples, N_SERIES_LOAD, 1) | _by_card(samples, LOAD, 1)
+        return Reading(datetime.now(UTC), loads, _by_card(samples, POWER_MW, 1e-3))
