@@ -87,6 +87,15 @@ def cache_dir() -> Path:
     return Path(settings.variable("METAX_DATA_DIR") or user_cache_path("metax-bench") / "data").expanduser()
 
 
+def _mirrored(url: str) -> str:
+    """GitHub's mirrors take the whole address after their own. The digest makes any of them safe to use."""
+    if not (mirror := settings.variable("METAX_DATA_MIRROR")):
+        return url
+    if not mirror.lower().startswith(("http://", "https://")):
+        raise SettingsError("METAX_DATA_MIRROR is not a URL. Set it to the mirror's prefix, starting with https://.")
+    return f"{mirror.rstrip('/')}/{url}"
+
+
 @dataclasses.dataclass(frozen=True)
 class Download:
     name: str  # in the cache
@@ -117,15 +126,17 @@ class Download:
     def _fetch(self, draft: Path) -> Path:
         import httpx2
 
-        print(f"Downloading {self.url}", file=sys.stderr)
-        cure = "Fetch it by other means and give it as --data, or set HTTPS_PROXY."
+        url = _mirrored(self.url)
+        shown = re.sub("(?<=//)[^/]*@", "", url, count=1)  # without a mirror's password
+        print(f"Downloading {shown}", file=sys.stderr)
+        cure = "Fetch it by other means and give it as --data, or set METAX_DATA_MIRROR or HTTPS_PROXY."
         try:  # unlike a timed call, a download may follow redirects and use the environment's proxy
-            response = httpx2.get(self.url, follow_redirects=True, timeout=DOWNLOAD_TIMEOUT_S)
+            response = httpx2.get(url, follow_redirects=True, timeout=DOWNLOAD_TIMEOUT_S)
         except (httpx2.HTTPError, httpx2.InvalidURL, ImportError, ValueError) as error:
-            raise SettingsError(f"Cannot download {self.url}: {type(error).__name__}. {cure}") from None
+            raise SettingsError(f"Cannot download {shown}: {type(error).__name__}. {cure}") from None
         if not response.is_success:
-            raise SettingsError(f"Cannot download {self.url}: HTTP {response.status_code}. {cure}")
+            raise SettingsError(f"Cannot download {shown}: HTTP {response.status_code}. {cure}")
         draft.write_bytes(response.content)
         if not self._sound(draft):
-            raise SettingsError(f"What {self.url} sent does not have the digest {self.sha256}. {cure}")
+            raise SettingsError(f"What {shown} sent does not have the digest {self.sha256}. {cure}")
         return draft

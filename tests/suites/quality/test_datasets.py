@@ -45,6 +45,16 @@ def test_a_bad_download_is_refused_and_not_kept(plan, server, sent, cause):
     assert cause in done.err and "--data" in done.err
 
 
+def test_a_mirror_is_asked_instead_and_checked_alike(plan, server, monkeypatch):
+    monkeypatch.setenv("METAX_DATA_MIRROR", server.url.replace("//", "//me:secret@") + "/mirror/")
+    done = plan("gsm8k")
+    (seen,) = (seen for seen in server.requests if "mirror" in seen.path)
+    assert seen.path.startswith("/v1/mirror/http://") and seen.path.endswith("/v1/moved")
+    assert done.code == 2 and "secret" not in done.err
+    server.routes["/v1/moved"] = Response(body=PROBLEM)
+    assert plan("gsm8k").json["plan"]["provenance"]["unmodified"]
+
+
 @pytest.fixture
 def tree():
     for name in ("test/art_test.csv", "dev/art_dev.csv", "val/art_val.csv", "test/._art_test.csv"):
