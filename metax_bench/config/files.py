@@ -1,5 +1,7 @@
 """Reading the files that users bring, with errors that name the file and the cause."""
 
+import contextlib
+import io
 import re
 from collections.abc import Hashable
 from pathlib import Path
@@ -16,15 +18,36 @@ MAX_FILE_BYTES = 1 << 30
 _YAML_CURE = "Check the indentation, and put text that holds punctuation in quotes."
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise SettingsError(f"{path} is larger than the limit of 1 GiB. Split it.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise SettingsError(f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").') from None
+        return path.read_bytes()
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path) -> str:
+    return _decoded(path, read_bytes(path), "utf-8-sig")
+
+
+def read_saved_text(path: Path) -> str:
+    """Text as Excel and Notepad save it: UTF-8, UTF-16, or on Chinese Windows GBK."""
+    from charset_normalizer import from_bytes
+
+    content = read_bytes(path)
+    with contextlib.suppress(SettingsError):  # valid UTF-8 is never left to a guess
+        return _decoded(path, content, "utf-8-sig")
+    # Western text is a candidate only so that it is refused, and not taken for Chinese.
+    found = from_bytes(content, threshold=1, cp_isolation=["utf_16", "gb18030", "cp1252"]).best()
+    return _decoded(path, content, found.encoding if found and found.encoding != "cp1252" else "utf-8-sig")
+
+
+def _decoded(path: Path, content: bytes, encoding: str) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding).read()
+    except UnicodeError:
+        raise SettingsError(f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").') from None
 
 
 class _TextLoader(yaml.BaseLoader):

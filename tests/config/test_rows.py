@@ -1,10 +1,12 @@
 """Users' tables, as people really save them."""
 
 import csv
+import datetime
 import io
 import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
@@ -42,7 +44,8 @@ def test_every_way_of_saving_gives_the_same_rows(name, content):
     [
         ("a.csv", "", "no header"),
         ("a.csv", "question,answer\n", "no rows"),
-        ("a.csv", "question\n是".encode("gbk"), "CSV UTF-8"),
+        ("a.csv", "question,answer\nWho?,Müller\n".encode("cp1252"), "CSV UTF-8"),
+        ("a.xls", b"", "Save it as .xlsx"),
         ("a.xlsx", b"PK\x03\x04", "workbook"),
         ("a.csv", "question,answer\nQ,1,000\n", "line 2 has more cells"),
         ("a.csv", "question,answer,\nQ,1,000,\n", "line 2 has more cells"),
@@ -70,3 +73,30 @@ def test_what_was_written_is_read_back(rows, separator):
     writer.writerows(rows)
     assert read("a.csv", text.getvalue()) == rows
     assert read("a.jsonl", "\n".join(json.dumps(row, ensure_ascii=False) for row in rows)) == rows
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "gb18030", "utf-16", "utf-8"])
+def test_chinese_excel_and_notepad_are_read(encoding):
+    saved = "question,answer\r\n中国的首都是哪里？,北京\r\n朱镕基是谁？,总理\r\n".encode(encoding)
+    assert read("a.csv", saved) == [
+        {"question": "中国的首都是哪里？", "answer": "北京"},
+        {"question": "朱镕基是谁？", "answer": "总理"},
+    ]
+
+
+def test_a_workbook_gives_what_was_typed_on_every_sheet_with_a_header():
+    book = openpyxl.Workbook()
+    typed = [(7, "000"), (0.5, "0%"), (0.1 + 0.2, "General"), (datetime.date(2026, 3, 1), "yyyy-mm-dd")]
+    for row in (["My questions"], [], [None, "Question", "Answer"]):
+        book.active.append(row)
+    for value, form in typed:
+        book.active.append([None, "Q", value])
+        book.active.cell(book.active.max_row, 3).number_format = form
+    for title, rows in {"Notes": [["question"], ["Ask Li"]], "More": [["answer", "prompt"], [], [3.0, "R"]]}.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save("a.xlsx")
+    rows = read_rows(Path("a.xlsx"), COLUMNS)
+    assert [row.values["answer"] for row in rows] == ["007", "50%", "0.3", "2026-03-01", "3"]
+    assert rows[-1].where == "a.xlsx, sheet More, row 3"

@@ -3,7 +3,8 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,29 +12,42 @@ from metax_bench import plugins
 from metax_bench.analysis.scores import Judged, Score, apply, without_reasoning
 from metax_bench.client.group import ClientGroup
 from metax_bench.client.request import Message, Request
+from metax_bench.config import prompts
 from metax_bench.config.options import option
+from metax_bench.config.prompts import LETTERS, Prompt
 from metax_bench.config.rows import Row, read_rows
 from metax_bench.config.settings import starter_root
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
 from metax_bench.suites.base import Work
-from metax_bench.suites.quality.cases import JUDGE_PHASE
-from metax_bench.suites.quality.grading import Answer, Line, answers, decided, settled
-from metax_bench.suites.quality.suite import Item, Items, Scored, user, whole_replies
+from metax_bench.suites.quality.answers import narrow, option_digests
+from metax_bench.suites.quality.cases import JUDGE_PHASE, Case
+from metax_bench.suites.quality.choice import letter_score
+from metax_bench.suites.quality.grading import Answer, Line, answers, decided, settled, whole_replies
+from metax_bench.suites.quality.suite import Item, Items, Scored, user
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
     from metax_bench.client.chat import MetaXClient
     from metax_bench.load.job import Job
 
+# The first of these that a row fills is its answer.
+ANSWERS = ("answer", "ideal", "answer_key", "正确答案", "标准答案", "output", "response", "completion", "label")
 COLUMNS = {
-    "question": ("prompt", "input", "问题", "题目"),
     "answer": ("expected", "reference", "target", "答案", "参考答案"),
+    **prompts.COLUMNS,
+    **dict.fromkeys(ANSWERS[1:], ()),
     "id": ("编号",),
+    "custom_id": (),
     "group": ("subject", "category", "分类", "科目"),
     "metric": ("指标",),
 }
+CHOICE = "choice"  # how a question with options is scored: by the letter that the reply names
+ASK_FOR_LETTER = (
+    'End your reply with a line of the form "Answer: X", where X is the letter of the right option.',
+    "请在回答的最后一行写出“答案：X”，其中 X 是正确选项的字母。",
+)
 _EITHER_WAY = re.compile(r"\D?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or one and a bit?
 
 
@@ -49,9 +63,56 @@ def _metric(row: Row, given: str) -> str:
     raise SettingsError(f"{row.where}: {given!r} is not among the installed metrics: {', '.join(sorted(installed))}.")
 
 
-def _expected(row: Row, metric: str) -> str | list[str]:
+def _metrics(cases: Iterable[Case]) -> dict[str, Any]:
+    names = {case["metric"] for case in cases if "options" not in case}
+    return {name: plugins.load("metrics", name) for name in sorted(names)}
+
+
+def _answer(row: Row, prompt: Prompt) -> Any:
+    answer = next((row.values[name] for name in ANSWERS if name in row.values), prompt.reply)
+    return answer[0] if prompt.later and isinstance(answer, list) and answer else answer  # MT-Bench has one a turn
+
+
+def _letter(row: Row, answer: Any, options: list[str], from_zero: bool) -> str:
+    """The right option's letter, from that, from its place or from its text. If these disagree, nothing is guessed."""
+    text, letters = _text(answer), LETTERS[: len(options)]
+    if (named := re.fullmatch(r"\(?([A-Z])[).、]?", narrow(text).upper())) and named[1] in letters:
+        return named[1]
+    if from_zero:
+        return letters[int(text)]
+    matching = [
+        letter for letter, option in zip(letters, options, strict=True) if text in (option, f"{letter}. {option}")
+    ]
+    if len(matching) == 1 and not (
+        text.isdecimal() and len(text) < 3 and int(text) <= len(options) and "choices" in row.values
+    ):
+        return matching[0]
+    raise SettingsError(
+        f"{row.where}: the answer {text[:80]!r} does not name one option. Write one letter, from A to {letters[-1]}, "
+        "or give the row another metric, such as exact."
+    )
+
+
+def _counts_from_zero(read: list[tuple[Row, Prompt]]) -> bool:
+    """Whether the answers to questions with options are all places, 0 among them, as in MMLU on Hugging Face."""
+    answers = [(_text(_answer(row, prompt)), len(prompt.options)) for row, prompt in read if prompt.options]
+    return any(text == "0" for text, _ in answers) and all(text in map(str, range(count)) for text, count in answers)
+
+
+def _asked(item: Item, parameters: dict[str, Any]) -> object:
+    """What the data's digest holds of a question. A lone message stands for itself, as it does in kept runs."""
+    return item.messages[0] if len(item.messages) == 1 and not parameters else [item.messages, parameters]
+
+
+def _question(item: Item) -> str:
+    """What a judge is shown: the conversation's text, without its system message and images."""
+    contents = (message.get("content") or "" for message in item.messages if message["role"] != "system")
+    parts = (part for content in contents for part in ([{"text": content}] if isinstance(content, str) else content))
+    return "\n\n".join(part["text"] for part in parts if isinstance(part, dict) and part.get("text"))
+
+
+def _expected(row: Row, given: Any, metric: str) -> str | list[str]:
     """A row's answer, or in JSON its list of accepted answers, once the metric has found it usable."""
-    given = row.values["answer"]
     accepted = [_text(one) for one in (given if isinstance(given, list) else [given])]
     if not accepted or not all(accepted):
         raise SettingsError(f"{row.where} has an empty answer.")
@@ -77,7 +138,7 @@ class Custom(Scored):
         "每次回复按其所在行指定的指标评分。本文件夹不含问题，但包含预期答案。",
     )
 
-    data: Path | None = option(None, "JSONL or CSV with question and answer, and perhaps id, group and metric.")
+    data: Path | None = option(None, "JSONL, CSV or .xlsx with question and answer, and perhaps options and more.")
     metric: str = option("", "For rows that name none: exact (the default), number, pattern, json_schema or judge.")
     judge: str = option(
         "", "The judge: a model, or NAME=MODEL on one of several targets. It makes judge the default metric."
@@ -89,6 +150,7 @@ class Custom(Scored):
         self.metric = self.metric or ("judge" if self.judge else "exact")
         plugins.load("metrics", self.metric)
         self._judge = self.judge  # until it is known by its qualified name
+        self._parameters: dict[str, dict[str, Any]] = {}  # the fields that each item's row adds to its request
 
     def assisting_models(self) -> list[str]:
         return [self.judge] if self.judge else []
@@ -96,32 +158,39 @@ class Custom(Scored):
     @classmethod
     def grade(cls, evidence: "Evidence") -> Iterator[Line]:
         found, calls = answers(evidence), evidence.calls
-        metrics = {name: plugins.load("metrics", name) for name in {answer.case["metric"] for answer in found}}
+        metrics = _metrics(answer.case for answer in found)
         cases = {answer.item: answer.case for answer in found}
         verdicts = settled(evidence, calls[calls.settled & (calls.phase == JUDGE_PHASE)], "group", cases)
 
         def judged(answer: Answer) -> bool:
-            return bool(answer.text) and isinstance(metrics[answer.case["metric"]], Judged)
+            return bool(answer.text) and isinstance(metrics.get(answer.case["metric"]), Judged)
 
         for answer in decided(found, lambda answer: judged(answer) and (answer.model, answer.item) not in verdicts):
             read, expected = verdicts[answer.model, answer.item] if judged(answer) else answer, answer.case["expected"]
             accepted = [] if not read.text else expected if isinstance(expected, list) else [expected]
-            scores = [apply(metrics[answer.case["metric"]], read.text, one) for one in accepted]
+            options = answer.case.get("options")
+            metric = partial(letter_score, options=options) if options else metrics[answer.case["metric"]]
+            scores = [apply(metric, read.text, one) for one in accepted]
             line = answer.line("custom.accuracy", max(scores, key=lambda score: score.value or 0, default=Score(None)))
             yield line if read is answer else {**line, "judge_call_id": read.call_id}
 
     def load(self, stand_in: bool) -> Items:
         if not (self.data or stand_in):
             raise SettingsError(
-                "run custom needs --data FILE: JSONL or CSV, with a question and an answer in each row."
+                "run custom needs --data FILE: JSONL, CSV or .xlsx, with a question and an answer in each row."
             )
-        rows = read_rows(self.data or starter_root() / "data/questions.csv", COLUMNS, ("question", "answer"))
+        path = self.data or starter_root() / "data/questions.csv"
+        read = [(row, prompts.read_prompt(row, path.parent)) for row in read_rows(path, COLUMNS)]
         items: dict[str, Item] = {}
-        for place, row in enumerate(rows, 1):
-            item = self._item(row, place)
+        from_zero = _counts_from_zero(read)
+        for place, (row, prompt) in enumerate(read, 1):
+            item = self._item(row, prompt, place, from_zero)
+            self._parameters[item.name] = prompt.parameters
             if items.setdefault(item.name, item) is not item:
                 raise SettingsError(f"{row.where}: the id {item.name!r} is taken. Give each row its own, or none any.")
-        metrics = {name: plugins.load("metrics", name) for name in sorted({i.case["metric"] for i in items.values()})}
+        later = ["turns, after the first"] if any(prompt.later for _, prompt in read) else []
+        prompts.name_unused(path, [*(name for _, prompt in read for name in prompt.unused), *later])
+        metrics = _metrics(item.case for item in items.values())
         self._rubrics = {name: metric.rubric for name, metric in metrics.items() if isinstance(metric, Judged)}
         if self._rubrics and not self.judge:
             raise SettingsError(f"The metric {min(self._rubrics)} asks a model. Name it with --judge.")
@@ -130,8 +199,10 @@ class Custom(Scored):
         rubric = "\n\n".join(self._rubrics.values())
         judging = {"judge": self._judge, "rubric": rubric, "rubric_sha256": sha256(rubric)} if rubric else {}
         return Items(
-            items=list(items.values()),
-            sha256=json_sha256([(item.name, item.messages[-1], item.case) for item in items.values()]),
+            items=[dataclasses.replace(item, messages=self._with_system(item.messages)) for item in items.values()],
+            sha256=json_sha256(
+                [(name, _asked(item, self._parameters[name]), item.case) for name, item in items.items()]
+            ),
             origin="own" if self.data else "stand-in",
             published=False,
             scaffold={
@@ -139,25 +210,53 @@ class Custom(Scored):
                 "template": "{question}",
                 "system": self.system,
                 "shots": 0,
-                "metrics": ", ".join(metrics),
+                "metrics": ", ".join(sorted({item.case["metric"] for item in items.values()})),
                 **judging,
             },
             scores=["accuracy", *(["macro_accuracy"] if any("group" in item.case for item in items.values()) else [])],
         )
 
-    def _item(self, row: Row, place: int) -> Item:
-        if isinstance(row.values["question"], list | dict):
-            raise SettingsError(f"{row.where}: the question is not text. Write it as one string.")
-        cells = {column: _text(value) for column, value in row.values.items()}
-        metric = _metric(row, cells.get("metric", self.metric))
-        case = {"expected": _expected(row, metric), "metric": metric}
-        system: list[Message] = [{"role": "system", "content": self.system}] if self.system else []
+    def _item(self, row: Row, prompt: Prompt, place: int, from_zero: bool) -> Item:
+        if not prompt.messages:
+            raise SettingsError(f"{row.where} has no question or prompt, nor messages with a user's turn.")
+        if (answer := _answer(row, prompt)) is None:
+            raise SettingsError(f"{row.where} has no answer. Give it in a column such as answer, expected or output.")
+        cells = {name: _text(row.values[name]) for name in ("id", "custom_id", "group", "metric") if name in row.values}
+        messages = list(prompt.messages)
+        if isinstance(question := messages[-1].get("content"), str):
+            messages[-1] = {**messages[-1], "content": question.strip()}
+        named = cells.get("metric", CHOICE if self.metric == "exact" else self.metric)
+        if prompt.options and named.lower() == CHOICE:
+            letter = _letter(row, answer, prompt.options, from_zero)
+            case = {"expected": letter, "metric": CHOICE, "options": option_digests(prompt.options)}
+            last = max(place for place, message in enumerate(messages) if message["role"] == "user")
+            chinese = re.search("[\u4e00-\u9fff]", _text(messages[last]["content"]))
+            messages[last] = prompts.with_text(messages[last], ASK_FOR_LETTER[1 if chinese else 0])
+        else:
+            metric = _metric(row, cells.get("metric", self.metric))
+            case = {"expected": _expected(row, answer, metric), "metric": metric}
         group = {"group": cells["group"]} if "group" in cells else {}
-        return Item(cells.get("id", str(place)), [*system, user(cells["question"])], case | group)
+        return Item(cells.get("id", cells.get("custom_id", str(place))), list(messages), case | group)
+
+    def _with_system(self, messages: list[Message]) -> list[Message]:
+        """Many chat templates allow one system message, so a row's own follows the setting's in it."""
+        first, *rest = messages
+        if self.system and first["role"] == "system" and isinstance(first["content"], str):
+            return [{**first, "content": f"{self.system}\n\n{first['content']}"}, *rest]
+        return [{"role": "system", "content": self.system}, *messages] if self.system else messages
+
+    def _request(self, model: str, item: Item) -> Request:
+        request, own = super()._request(model, item), self._parameters.get(item.name, {})
+        cap = {"max_tokens": own["max_tokens"]} if "max_tokens" in own else {}
+        return dataclasses.replace(
+            request, parameters={**request.parameters, **own}, case={**(request.case or {}), **cap}
+        )
 
     def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         self._judge = ClientGroup.of(client).find_model(self.judge) if client and self.judge else self.judge
         work = super().resolve(models, client)
+        cap = max(self._parameters[item.name].get("max_tokens", self.max_tokens) for item in self._items)
+        work.tokens_per_call = work.tokens_per_call and (work.tokens_per_call[0], cap)
         if judged := [item.name for item in self._items if item.case["metric"] in self._rubrics]:
             assert work.tokens_per_call
             work.blocks += [
@@ -173,8 +272,8 @@ class Custom(Scored):
                 for model in models
             ]
             longest = max(len(json.dumps([self._rubrics, item.case])) for item in self._items)
-            reply = 2 * self.max_tokens  # the judge may cut it into more tokens than its author did
-            work.tokens_per_call = work.tokens_per_call[0] + longest + reply, self.max_tokens
+            reply = 2 * cap  # the judge may cut it into more tokens than its author did
+            work.tokens_per_call = work.tokens_per_call[0] + longest + reply, max(cap, self.max_tokens)
         return work
 
     def run(self, job: "Job") -> None:
@@ -187,8 +286,8 @@ class Custom(Scored):
         for model, name, reply in whole_replies(job.folder):
             item, text = items[name], without_reasoning(reply.content)
             if text and (rubric := self._rubrics.get(item.case["metric"])):
-                parts = {"question": item.messages[-1]["content"], "expected": item.case["expected"], "reply": text}
+                parts = {"question": _question(item), "expected": item.case["expected"], "reply": text}
                 prompt = rubric.format(**{part: json.dumps(value, ensure_ascii=False) for part, value in parts.items()})
-                request = self._request(self._judge, Item(name, [user(prompt)], item.case))
+                request = super()._request(self._judge, Item(name, [user(prompt)], item.case))
                 greedy = {**request.parameters, "temperature": 0}
                 yield dataclasses.replace(request, phase=JUDGE_PHASE, group=model, parameters=greedy)

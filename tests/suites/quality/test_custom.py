@@ -78,6 +78,9 @@ def test_any_of_a_list_of_answers_is_right_and_groups_stay_text(run, server):
     ("text", "flags", "cause"),
     [
         ("question,answer\nQ,\n", [], "line 2 has no answer"),
+        ("question,A,B,answer\nQ,x,y,C\n", [], "does not name one option"),
+        ("question,A,B,answer\nQ,x,y,AB\n", [], "does not name one option"),
+        ('{"question": "Q", "choices": ["1", "2"], "answer": 1}', [], "does not name one option"),
         ("id,question,answer\n1,Q,a\n1,R,b\n", [], "line 3: the id '1' is taken"),
         ("question,answer\nQ,many\n", ["--metric", "number"], "not a number"),
         ("question;answer\nQ;3,5\n", ["--metric", "number"], "not a number"),
@@ -140,3 +143,31 @@ def test_a_metric_is_found_by_entry_point_and_may_give_part_marks(run, server, t
     monkeypatch.setattr(plugins, "_entries", plugins._entries.__wrapped__)
     summary = run(write_lines("q.jsonl", [{"question": "Q", "answer": "a"}]), "--metric", "half").json
     assert values(summary, "custom", "accuracy", "wrong") == [0.5, 1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,question,A,B,C,D,answer,explanation\n0,首都是？,上海,北京,广州,深圳,B,略\n1,最大的是？,九,一,二,三,a,\n",
+        "id;question;A;B;C;D;answer\n0;首都是？;上海;北京;广州;深圳;北京\n1;最大的是？;九;一;二;三;九\n",
+        '{"id": 0, "question": "首都是？", "choices": ["上海", "北京", "广州", "深圳"], "answer": 1}\n'
+        '{"id": 1, "question": "最大的是？", "choices": ["九", "一", "二", "三"], "answer": 0}\n',
+    ],
+)
+def test_options_are_sent_and_the_letter_is_read(run, server, text):
+    Path("q.txt").write_text(text, encoding="utf-8")
+    server.reply = replying({"A. 上海\nB. 北京\nC. 广州\nD. 深圳": "答案：B。不应选C。", "最大": "答案：D"})
+    assert "not sent" not in run("q.txt", "--out", "run").err
+    assert statuses("run") == {"0": "correct", "1": "wrong"}
+    assert "上海" not in Path("run/observations/cases.json").read_text(encoding="utf-8")
+
+
+def test_a_rows_own_fields_are_sent_and_the_others_named(run, server):
+    own = {"temperature": 0.7, "max_tokens": 9000, "response_format": {"type": "json_object"}}
+    row = {"instruction": "Greet.", "input": "Li", "output": "hello", "system": "Be kind.", "colour": "red", **own}
+    done = run(write_lines("q.jsonl", [row]), "--system", "Be brief.", "--out", "run")
+    (sent,) = (seen.json for seen in server.calls)
+    assert [message["content"] for message in sent["messages"]] == ["Be brief.\n\nBe kind.", "Greet.\n\nLi"]
+    assert sent.items() >= own.items() and "not sent: 'colour'." in done.err
+    assert statuses("run") == {"1": "correct"}
+    assert json.loads(Path("run/plan.json").read_bytes())["tokens_per_call"][1] == 9000
