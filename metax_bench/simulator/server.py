@@ -17,6 +17,7 @@ from metax_bench.simulator.pooling import Embeddings, Rerank
 from metax_bench.simulator.replies import Script
 from metax_bench.simulator.responses import Responses
 from metax_bench.simulator.settings import MODELS, SimSettings
+from metax_bench.simulator.tokenizing import tokenize
 from metax_bench.simulator.wire import BACKEND, error_body, json_response
 
 MAX_STREAMS = 8192
@@ -55,6 +56,7 @@ def application(settings: SimSettings) -> web.Application:
     app.router.add_post("/v1/embeddings", Embeddings.answer)
     app.router.add_post("/v1/rerank", Rerank.answer)
     app.router.add_get("/v1/models", _models)
+    app.router.add_post("/tokenize", tokenize)
     app.router.add_get("/truth", _truth)
     app.router.add_post("/script", _script)
     return app

@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from metax_bench.analysis.apis import Replies
 from metax_bench.client.group import ClientGroup
+from metax_bench.client.options import INPUT_ONLY_APIS
+from metax_bench.client.request import Request
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256
 from metax_bench.evidence.flags import Flag
@@ -17,12 +20,15 @@ from metax_bench.load.process import WINDOWS_SOCKETS, short_collections
 from metax_bench.load.schedule import ramp_count
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.capacity.attempts import LevelAttempt, group_name, read_attempts, save_attempts
+from metax_bench.suites.capacity.lengths import FIT_PHASE, Fit, read_fits, save_fits
 from metax_bench.suites.capacity.names import measurement_names
 from metax_bench.suites.capacity.search import ladder, next_load
 from metax_bench.suites.capacity.settings import CapacitySettings
-from metax_bench.suites.capacity.slos import calls_needed, parse_slos
+from metax_bench.suites.capacity.slos import calls_needed, parse_slos, refuse_unmeasurable
+from metax_bench.suites.capacity.traffic.counting import RETRIES, Counter, tokenized
+from metax_bench.suites.capacity.traffic.fitting import PROBES, TURN_PROBE, find_fit
 from metax_bench.suites.capacity.traffic.level import Level, run_level
-from metax_bench.suites.capacity.traffic.prompts import PromptRow, read_prompts, read_trace
+from metax_bench.suites.capacity.traffic.prompts import PromptRow, block_tokens, read_prompts, read_trace
 from metax_bench.suites.capacity.traffic.workload import Workload
 
 if TYPE_CHECKING:
@@ -43,6 +49,7 @@ class Capacity(CapacitySettings, Suite):
     """Throughput and latency under load, and the highest load that meets your limits."""
 
     name = evaluator = "capacity"
+    needs_text = False
     example = "--target sim --concurrency 4,16 --max-tokens 32"
     sample_settings = ("runs", "duration", "workers")
 
@@ -52,17 +59,27 @@ class Capacity(CapacitySettings, Suite):
     @cached_property
     def _workload(self) -> Workload:
         rows = read_trace(self.trace) if self.trace else read_prompts(self.prompts) if self.prompts else [PromptRow()]
+        if (blocks := block_tokens(rows)) and self.shared_prefix:
+            raise SettingsError(
+                f"The hash_ids of {self.trace} say which prefixes are shared. Leave out --shared-prefix."
+            )
         return Workload(
             rows=rows,
             text=self.text,
             input_tokens=self.input_tokens,
             max_tokens=self.max_tokens,
-            shared_prefix=self.shared_prefix,
+            prefix_share=self.shared_prefix,
+            block_tokens=blocks,
             turns=self.turns,
             ignore_eos=self.ignore_eos,
             cold=self.cache == "cold",
             seed=self.seed,
         )
+
+    @cached_property
+    def _fits(self) -> dict[str, Fit]:
+        """By model, once the run has found them."""
+        return {}
 
     @cached_property
     def _fewest(self) -> int:
@@ -79,7 +96,7 @@ class Capacity(CapacitySettings, Suite):
 
     def _level(self, model: str, load: float, processes: int = 1) -> Level:
         closed = self.axis == "concurrency"
-        count = self._count(load)
+        count, fit = self._count(load), self._fits.get(model)
         ramping = (self._most_in(self.ramp, load) if closed else ramp_count(load, self.ramp)) if self.ramp else 0
         cap = self.concurrency[0] if self.concurrency else OPEN_LOOP_STREAMS * processes
         return Level(
@@ -92,7 +109,7 @@ class Capacity(CapacitySettings, Suite):
             duration_s=self.duration,
             ramp_s=self.ramp,
             arrivals=self.arrivals,
-            workload=self._workload,
+            workload=dataclasses.replace(self._workload, fit=None if fit and fit.fault else fit),
         )
 
     def _count(self, load: float) -> int:
@@ -129,9 +146,24 @@ class Capacity(CapacitySettings, Suite):
                     whole=True,
                 )
 
+    def _fit_blocks(self, models: list[str], clients: ClientGroup) -> Iterator[Block]:
+        """The one-token calls that stand in for /tokenize, for each model whose server lacks it."""
+        probes = [*PROBES, TURN_PROBE] if self.turns > 1 else list(PROBES)
+        for model in models if self._workload.generated_lengths() else ():
+            client, name, _ = clients.route(model)
+            trial = Request(model=name, messages=[{"role": "user", "content": "Hi"}], parameters={"max_tokens": 1})
+            if not client.engine.run(tokenized(client, trial)):
+                yield Block(
+                    model=model, count=len(probes), phase=FIT_PHASE, items=probes, fixed=False, attempts=RETRIES + 1
+                )
+
     def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         levels = [self._level(model, load, self.workers or 1) for model in models for load in self._loads()]
         streams, own_file = max(level.width for level in levels), self.prompts or self.trace
+        for options in (each.target.options for each in ClientGroup.of(client).clients.values()) if client else ():
+            refuse_unmeasurable(parse_slos(self.limits), Replies.under(options.api, options.of_body))
+            if self.turns > 1 and options.api in INPUT_ONLY_APIS:
+                raise SettingsError(f"--api {options.api} gives no reply to continue from. Leave out --turns.")
         if client and (self.workers or self.scheduler):
             from metax_bench.suites.capacity.traffic.cluster import access_to, open_cluster
 
@@ -140,14 +172,31 @@ class Capacity(CapacitySettings, Suite):
                 with open_cluster(access, self.scheduler, self.workers, streams):
                     pass  # every worker can take part
             streams = 1 if self.scheduler else math.ceil(streams / (self.workers or 1))
+        fitting = self._fit_blocks(models, ClientGroup.of(client)) if client else ()
+        blocks = self._workload.block_tokens
         return Work(
-            blocks=[block for level in levels for block in self._blocks(level)],
-            measurements=measurement_names(parse_slos(self.limits)),
+            blocks=[*(block for level in levels for block in self._blocks(level)), *fitting],
+            scaffold={"block_tokens": blocks} if blocks else None,
+            measurements=measurement_names(parse_slos(self.limits), self.turns),
             data_sha256=json_sha256(self._workload.rows if own_file else self._workload.script("measure", 0)),
             unmodified=not own_file and self.cache == "cold",
             tokens_per_call=self._workload.tokens_per_call(),
             streams=streams,
         )
+
+    def prepare(self, job: "Job") -> None:
+        """Fit the text to each model, once: a resumed run goes on with the text that it began with."""
+        self._fits = fits = read_fits(job.folder)
+        lengths, begun = self._workload.generated_lengths(), {attempt.model for attempt in read_attempts(job.folder)}
+        called = {block.model for block in job.plan.work if block.phase == FIT_PHASE}
+        for model in (model for model in job.plan.models if lengths and model not in {*fits, *begun}):
+            count = Counter(job, model, by_calls=model in called, cold=self._workload.cold)
+            fit = find_fit(count, "calls" if count.by_calls else "tokenize", self.text, lengths, self.turns > 1)
+            if job.stopped:
+                return
+            if model not in job.refused:
+                fits[model] = fit
+                save_fits(job.folder, fits)
 
     def run(self, job: "Job") -> None:
         attempts = read_attempts(job.folder)

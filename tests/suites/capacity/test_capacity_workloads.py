@@ -6,10 +6,11 @@ from itertools import takewhile
 import pytest
 from common import ROOT
 from hypothesis import given, strategies as st
+from load_runs import Measured
 
-from metax_bench import Capacity, MetaXClient, SettingsError
+from metax_bench import Capacity, SettingsError
 from metax_bench.simulator.replies import tokenise
-from metax_bench.suites.capacity.traffic.prompts import PromptRow, read_prompts, read_trace
+from metax_bench.suites.capacity.traffic.prompts import PromptRow, block_tokens, read_prompts, read_trace
 from metax_bench.suites.capacity.traffic.prose import prose
 
 
@@ -38,13 +39,6 @@ def test_prompts_share_the_asked_part_and_no_more(share, least, most):
         prompts[2] == Capacity(input_tokens=1000, shared_prefix=share)._workload.script("measure", 0)[0][0]["content"]
     )
     assert prompts[2] != Capacity(input_tokens=1000, seed=1)._workload.script("measure", 0)[0][0]["content"]
-
-
-def test_a_real_tokenizer_counts_english_near_the_asked_length(llama, monkeypatch):
-    monkeypatch.setenv("LLAMA_KEY", llama.key)
-    messages = Capacity(input_tokens=300, text="en")._workload.script("measure", 0)[0]
-    with MetaXClient(llama.url, api_key_env="LLAMA_KEY") as client:
-        assert client.chat(messages, max_tokens=1).record.prompt_tokens == pytest.approx(315, abs=30)
 
 
 @pytest.mark.parametrize(
@@ -89,8 +83,8 @@ def test_a_conversation_is_sent_whole_or_turn_by_turn():
         ),
         (
             "mooncake.jsonl",
-            '{"timestamp_ms": 0, "input_length": 30, "output_length": 1, "hash_ids": [1]}\n'
-            '{"timestamp_ms": 1500, "input_length": 20, "output_length": 7, "hash_ids": []}\n',
+            '{"timestamp": 0, "input_length": 30, "output_length": 1, "hash_ids": []}\n'
+            '{"timestamp": 1500, "input_length": 20, "output_length": 7, "hash_ids": []}\n',
         ),
     ],
 )
@@ -103,13 +97,18 @@ def test_every_form_of_trace_gives_the_same_calls(tmp_path, name, text):
     [
         (read_prompts, "a.txt", " \n", "no prompts"),
         (read_prompts, "a.jsonl", '{"prompt": "a"}\n{"answer": "b"}', "line 2 has no prompt"),
-        (read_prompts, "a.jsonl", '{"prompt": 5}', "has no text"),
+        (read_prompts, "a.jsonl", '{"messages": [{"role": "user"}]}', "has no text"),
         (read_prompts, "a.jsonl", '{"messages": "hello"}', "not a list"),
         (read_prompts, "a.jsonl", '{"messages": [{"role": "robot", "content": "a"}]}', "'robot'"),
         (read_trace, "a.csv", "timestamp;input_tokens\n0,5;20\n", "line 2: the timestamp is '0,5'"),
         (read_trace, "a.csv", "timestamp,input_tokens\n01/02/2026 10:00,20\n", "2026-03-01T"),
         (read_trace, "a.csv", "timestamp,input_tokens\n1800000000000,20\n", "timestamp_ms"),
-        (read_trace, "a.jsonl", '{"timestamp": 5, "input_length": 9, "hash_ids": [1]}', "timestamp_ms or timestamp_s"),
+        (
+            read_trace,
+            "a.jsonl",
+            '{"timestamp": 0.5, "input_length": 9, "hash_ids": [1]}',
+            "timestamp_ms or timestamp_s",
+        ),
         (read_trace, "a.csv", "timestamp,input_tokens\nnan,20\n", "'nan'"),
         (read_trace, "a.csv", "timestamp,input_tokens\n0,20\n2026-01-02,20\n", "line 3: the timestamp is not a number"),
         (read_trace, "a.csv", "timestamp,input_tokens\n0,1.024\n", "whole number"),
@@ -118,3 +117,21 @@ def test_every_form_of_trace_gives_the_same_calls(tmp_path, name, text):
 def test_a_bad_file_is_explained(tmp_path, read, name, text, said):
     with pytest.raises(SettingsError, match=said):
         read(written(tmp_path, name, text))
+
+
+def test_a_rows_own_fields_reach_the_server(server, tmp_path):
+    own = {"temperature": 0.2, "max_tokens": 5, "tools": [{"type": "function", "function": {"name": "f"}}]}
+    path = written(tmp_path, "batch.jsonl", json.dumps({"custom_id": "a", "body": {"messages": [user("Hi")], **own}}))
+    Measured(server.url, prompts=path, concurrency=1, runs=1)
+    assert server.calls[0].json.items() >= own.items()
+
+
+def test_mt_benchs_turns_wait_for_the_replies(tmp_path):
+    path = written(tmp_path, "question.jsonl", '{"turns": ["One", "Two"]}')
+    assert Capacity(prompts=path)._workload.script("measure", 0) == [[user("One")]]
+    assert Capacity(prompts=path, turns=2)._workload.script("measure", 0) == [[user("One")], [user("Two")]]
+
+
+@pytest.mark.parametrize(("blocks", "size"), [(2, 512), (1, 512), (63, 16)])
+def test_a_traces_blocks_have_the_size_that_its_lengths_allow(blocks, size):
+    assert block_tokens([PromptRow(input_tokens=1000, hash_ids=list(range(blocks)))]) == size
