@@ -67,8 +67,14 @@ def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **d
 def _as_before(kind: type[Suite], folder: Path) -> dict[str, Any]:
     """The flags of a run that is being resumed. Paths and keys are not in its plan, and must be given again."""
     from metax_bench.evidence.folder import RunFolder
+    from metax_bench.evidence.plan import called_models
+    from metax_bench.evidence.record import ANY_MODEL
 
     plan = RunFolder.open(folder).plan
+    if ANY_MODEL in called_models(plan.work):
+        raise SettingsError(
+            f"{folder} is a recording, which is never resumed. To close it: metax-bench report {folder} --seal-partial"
+        )
     if plan.provenance.suite != kind.name:
         raise SettingsError(
             f"{folder} is a run of {plan.provenance.suite}. Use metax-bench run {plan.provenance.suite}."

@@ -97,6 +97,8 @@ def test_kill_9_and_a_torn_line(server, cli, logged):
     summary = mb.RunFolder("run").summary
     assert (summary.flags[0].code, mb.read_log(daily).num_rows, len(server.calls)) == ("lost", 11, 11)
     assert summary.find("latency.success_rate", "mock").value == pytest.approx(10 / 11)
+    with pytest.raises(AssertionError, match="too many failures hide it"):
+        mb.assert_thresholds("run", {"latency.ttft_ms.p95": {"max": 1e9}})
 
 
 @posix
