@@ -9,6 +9,7 @@ from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.statistics import share_interval
 from metax_bench.analysis.steadiness import drift_of, worth_of
 from metax_bench.evidence.flags import Flag
+from metax_bench.suites.capacity.lengths import length_flags
 from metax_bench.suites.capacity.levels import MeasuredLevel, meet, verdicts, within
 from metax_bench.suites.capacity.search import highest_met, lowest_missed
 from metax_bench.suites.capacity.slos import calls_needed
@@ -158,6 +159,7 @@ def capacity_doubts(evidence: Evidence, levels: list[MeasuredLevel]) -> list[Fla
         own = sorted((level for level in levels if level.model == model), key=lambda level: level.load)
         flags += _level_flags(own, model)
     flags += checks.missing_usage(timed)
+    flags += length_flags(evidence.folder)
     traced_prefixes = "block_tokens" in (evidence.plan.provenance.scaffold or {})
     cache_wanted = warm or traced_prefixes or settings["shared_prefix"] or settings["turns"] > 1
     return flags if cache_wanted else [*flags, *checks.cache_hits(timed)]

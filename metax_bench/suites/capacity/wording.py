@@ -91,6 +91,24 @@ WORDING: Wording = {
     "level.few": ("{group} (n = {n})", "{group}（n = {n}）"),
     "level.attempt": ("{group} (attempt {n})", "{group}（第 {n} 次）"),
     "kept": ("{limit}: {count} / {n}", "{limit}：{count} / {n}"),
+    "rough_lengths": (
+        "For {model}, prompts have only roughly the asked length.",
+        "{model} 的提示词长度只是大致符合要求。",
+    ),
+    "rough_lengths.no_counts": (
+        "The server gave no count of {model}'s prompt tokens when asked, so prompts have only roughly the asked length.",
+        "服务器没有给出 {model} 的提示词 token 数，因此提示词长度只是大致符合要求。",
+    ),
+    "rough_lengths.unsteady": (
+        "The server's counts of {model}'s prompt tokens do not follow the text, so prompts have only roughly the asked "
+        "length, and figures that rest on those counts are doubtful.",
+        "服务器统计的 {model} 提示词 token 数不随文本变化，因此提示词长度只是大致符合要求，依赖这些计数的数字也不可靠。",
+    ),
+    "shortest_prompt": (
+        "For {model}, the template, system prompt, nonce and task alone take {tokens} tokens, so shorter prompts "
+        "were sent at that length.",
+        "{model} 的模板、系统提示词、随机前缀和任务本身就占 {tokens} 个 token，更短的提示词只能按这个长度发送。",
+    ),
     "level_given_up": (
         "The level {group} was cut short {times} times. Start a new run.",
         "{group} 这一档已被中断 {times} 次，请开始新的运行。",
