@@ -120,6 +120,7 @@ async def _converse(job: Caller, level: Level, phase: str, index: int, slot: Slo
                 messages=[*history, *added],
                 parameters=workload.parameters(phase, index),
                 nonce=nonce,
+                input_tokens=None if turn else workload.asked_input(phase, index),
                 item=str(index * workload.turns + turn),
                 phase=phase,
                 group=level.group,
