@@ -56,13 +56,17 @@ class Recorder(ABC):
             if self._calls:  # one that outlives its program is paid for all the same, so we wait to see its usage
                 await asyncio.wait(self._calls)
         finally:
-            self.halt.set()
-            for call in self._calls:
-                call.cancel()
+            self.cancel()
             await asyncio.gather(*self._calls, return_exceptions=True)
             await runner.cleanup()
         if self._error:
             raise self._error
+
+    def cancel(self) -> None:
+        """Forward nothing more, and give up the calls in flight."""
+        self.halt.set()
+        for call in self._calls:
+            call.cancel()
 
     async def _handle(self, incoming: web.Request) -> web.StreamResponse:
         offered = (incoming.headers.get(name, "").removeprefix("Bearer ") for name in ("authorization", "x-api-key"))

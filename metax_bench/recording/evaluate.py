@@ -57,7 +57,8 @@ def evaluate(evidence: Evidence) -> Evaluation:
     """The calls of a recorded program or a conversation."""
     calls, flags = evidence.calls, list(_program_flags(evidence))
     if calls.empty:
-        return Evaluation([], [Flag.of("no_calls", case=evidence.plan.provenance.suite), *flags])
+        explained = any(flag.code == "not_forwarded" for flag in flags) or evidence.folder.stop_reasons()
+        return Evaluation([], [Flag.of("no_calls", case="" if explained else evidence.plan.provenance.suite), *flags])
     grouped = calls.groupby([calls.model, _groups(calls)])
     measurements = [each for (model, group), own in grouped for each in _measurements(str(model), str(group), own)]
     flags += doubts(calls[calls.error_kind != "cancelled"], (failures, other_model, buffered, client_lag, _uncounted))

@@ -86,6 +86,8 @@ class Program(Recording):
             except OSError as error:
                 self.exit_code = CANNOT_RUN
                 job.stop(Flag.of("not_started", cause=error.strerror))
+            if self._process.interrupted:  # a child of the program may still be waiting for a reply
+                recorder.cancel()
 
 
 def record(
