@@ -34,14 +34,15 @@ _UNSENT = re.compile(
     r"accept.*|connection|content-.*|cookie|expect|keep-alive|proxy-.*|te|trailer|upgrade|user-agent|(x-)?api-key"
     r"|x-stainless-.*|sec-fetch-.*"
 )
+_PROGRAMS_TOOL = re.compile("function|custom")
 _STORED_INPUT = ("previous_response_id", "conversation", "web_search_options", "mcp_servers")
 
 
 def _has_hidden_input(fields: dict[str, Any]) -> bool:
     """Whether the server adds to the prompt: what it has stored, or what a tool of its own finds."""
     tools = fields["tools"] if isinstance(fields.get("tools"), list) else []
-    kinds = [tool.get("type") for tool in tools if isinstance(tool, dict)]
-    return any(kind not in (None, "function", "custom") for kind in kinds) or any(map(fields.get, _STORED_INPUT))
+    kinds = [str(tool.get("type", "function")) for tool in tools if isinstance(tool, dict)]
+    return not all(map(_PROGRAMS_TOOL.fullmatch, kinds)) or any(map(fields.get, _STORED_INPUT))
 
 
 class ProgramRecorder(Recorder):

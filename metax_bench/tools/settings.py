@@ -14,8 +14,8 @@ from metax_bench.errors import SettingsError
 from metax_bench.run.options import RunOptions
 from metax_bench.suites.base import Suite
 
-# Numbers, switches and choices are open, except these, which start processes or call a vendor.
-CLOSED = ("workers", "sign_in")
+# Numbers, switches and choices are open, except these, which start processes, call a vendor or pass the quote.
+CLOSED = ("workers", "sign_in", "retries")
 # Text is closed, since a plug-in may take a command or a URL in it, except these.
 OPEN_TEXT = ("prompt", "system", "metric", "judge", "limits", "effort", "providers")
 DATA_FILES = ("data", "prompts", "trace")
@@ -72,4 +72,4 @@ def checked(suite: type[Suite], given: Mapping[str, Any]) -> dict[str, Any]:
             )
         if value is not None:
             settings[name] = _data_file(name, value) if name in DATA_FILES else value
-    return {"retries": 0, **settings} if "retries" in allowed else settings  # each would count against the cap
+    return {**settings, "retries": 0} if "retries" in hints(suite) else settings

@@ -100,7 +100,8 @@ ask("/rerank", {"model": "sim-fast", "query": "q", "documents": ["a", "b"]})
     counts = {m.group: m.value for m in summary.measurements if m.name == "record.calls"}
     assert counts == {"chat": 2, "completions": 2, "responses": 2, "messages": 2, "embeddings": 1, "rerank": 1}
     assert summary.find("record.output_tokens.total", "sim-large", "completions").value == 6
-    assert summary.find("record.ttft_ms.p50", "sim-fast", "embeddings") is None
+    of_embeddings = {m.name.split(".")[1] for m in summary.measurements if m.group == "embeddings"}
+    assert of_embeddings == {"calls", "success_rate", "input_tokens", "prompt_tokens", "total_ms"}
     assert "| \\* |" not in Path("run/report.md").read_text("utf-8")
 
 

@@ -54,8 +54,8 @@ def test_a_suite_runs_once_and_only_after_its_quote(use, server):
 
 def test_a_failing_server_gets_no_more_calls_than_were_quoted(use, server):
     server.reply = Response(503, headers={"Retry-After": "0"})
-    quote = use("quote_suite", suite="custom", settings={"data": "mine.csv", "retries": 1}).data
-    assert use("run_suite", quote=quote.quote).failed and 2 <= len(server.calls) <= quote.calls == 4
+    quote = use("quote_suite", suite="custom", settings={"data": "mine.csv"}).data
+    assert use("run_suite", quote=quote.quote).failed and len(server.calls) == quote.calls == 2
 
 
 def test_the_cap_holds_at_the_quote_and_at_the_run(use, server):

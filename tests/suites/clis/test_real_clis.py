@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from common import ROOT
 from race import BUG, CLIS, KNOWN, KNOWN_USAGE, lines, providers
 
 from metax_bench.suites.clis.trial import PACKAGES
@@ -36,7 +37,7 @@ def race(tmp_path):
     assert all((programs / name).exists() for name in CLIS), "METAX_TEST_CLIS lacks a CLI"
 
     def run(replies, *arguments):
-        own = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": str(Path(__file__).parent)}
+        own = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": str(ROOT / "tests/support")}
         once = ["--model", "sim-fast", "--limit", "1", "--runs", "1", "--out", "run"]
         done = subprocess.run(
             [*ISOLATED, sys.executable, "-c", RACE, json.dumps(replies), *once, *arguments],
