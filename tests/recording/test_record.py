@@ -180,6 +180,7 @@ def test_requests_go_byte_for_byte_and_stay_pinned(cli, gitee):
     assert (call.headers["x-failover-enabled"], call.headers["x-team"]) == ("false", "blue")
     assert call.headers["authorization"] == f"Bearer {GITEE_TOKEN}"
     assert verify("run").verdict == "verified" and RunFolder("run").summary.attribution == "pinned"
+    assert [f.params["model"] for f in RunFolder("run").summary.findings if f.code == "catalogue"] == ["DeepSeek-V3.2"]
 
 
 def test_request_options_reach_the_programs_requests(record, server):
@@ -265,8 +266,10 @@ def test_the_program_keeps_its_streams_and_ctrl_c_still_seals(server, logged):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
 def test_after_a_kill_the_folder_can_be_sealed(server, cli):
-    with started(server, "chat(); input()", stdin=subprocess.PIPE, start_new_session=True) as child:
-        wait_until(lambda: Path("seen.json").exists() and Path("run/calls.jsonl").stat().st_size)
+    server.reply = lambda _: said() if len(server.calls) == 1 else [100]
+    with started(server, "chat(); chat()", start_new_session=True) as child:
+        wait_until(lambda: len(server.calls) == 2 and Path("run/calls.jsonl").stat().st_size)
         os.killpg(child.pid, signal.SIGKILL)
     cli("report", "run", "--seal-partial")
-    assert verify("run").verdict == "verified" and RunFolder("run").summary.counts.made == 1
+    assert verify("run").verdict == "verified"
+    assert (RunFolder("run").summary.counts.made, RunFolder("run").summary.counts.lost) == (2, 1)
