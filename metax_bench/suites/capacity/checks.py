@@ -9,7 +9,7 @@ from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.statistics import share_interval
 from metax_bench.analysis.steadiness import drift_of, worth_of
 from metax_bench.evidence.flags import Flag
-from metax_bench.suites.capacity.lengths import length_flags
+from metax_bench.prompts.lengths import length_flags
 from metax_bench.suites.capacity.levels import MeasuredLevel, meet, verdicts, within
 from metax_bench.suites.capacity.search import highest_met, lowest_missed
 from metax_bench.suites.capacity.slos import calls_needed

@@ -11,22 +11,21 @@ from typing import TYPE_CHECKING, Any
 from metax_bench.analysis.apis import Replies
 from metax_bench.client.group import ClientGroup
 from metax_bench.client.options import INPUT_ONLY_APIS
-from metax_bench.client.request import Request
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.plan import Block
 from metax_bench.load.process import WINDOWS_SOCKETS, short_collections
 from metax_bench.load.schedule import ramp_count
+from metax_bench.prompts.counting import Counter, fit_blocks
+from metax_bench.prompts.fitting import PROBES, TURN_PROBE, find_fit
+from metax_bench.prompts.lengths import FIT_PHASE, Fit, read_fits, save_fits
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.capacity.attempts import LevelAttempt, group_name, read_attempts, save_attempts
-from metax_bench.suites.capacity.lengths import FIT_PHASE, Fit, read_fits, save_fits
 from metax_bench.suites.capacity.names import measurement_names
 from metax_bench.suites.capacity.search import ladder, next_load
 from metax_bench.suites.capacity.settings import CapacitySettings
 from metax_bench.suites.capacity.slos import calls_needed, parse_slos, refuse_unmeasurable
-from metax_bench.suites.capacity.traffic.counting import RETRIES, Counter, tokenized
-from metax_bench.suites.capacity.traffic.fitting import PROBES, TURN_PROBE, find_fit
 from metax_bench.suites.capacity.traffic.level import Level, run_level
 from metax_bench.suites.capacity.traffic.prompts import PromptRow, block_tokens, read_prompts, read_trace
 from metax_bench.suites.capacity.traffic.workload import Workload
@@ -147,15 +146,8 @@ class Capacity(CapacitySettings, Suite):
                 )
 
     def _fit_blocks(self, models: list[str], clients: ClientGroup) -> Iterator[Block]:
-        """The one-token calls that stand in for /tokenize, for each model whose server lacks it."""
         probes = [*PROBES, TURN_PROBE] if self.turns > 1 else list(PROBES)
-        for model in models if self._workload.generated_lengths() else ():
-            client, name, _ = clients.route(model)
-            trial = Request(model=name, messages=[{"role": "user", "content": "Hi"}], parameters={"max_tokens": 1})
-            if not client.engine.run(tokenized(client, trial)):
-                yield Block(
-                    model=model, count=len(probes), phase=FIT_PHASE, items=probes, fixed=False, attempts=RETRIES + 1
-                )
+        return fit_blocks(models if self._workload.generated_lengths() else [], clients, probes)
 
     def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         levels = [self._level(model, load, self.workers or 1) for model in models for load in self._loads()]

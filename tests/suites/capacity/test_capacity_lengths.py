@@ -13,9 +13,9 @@ from mock_server import DONE, Response, delta, usage
 
 import metax_bench as mb
 from metax_bench.client.request import Request
-from metax_bench.suites.capacity.lengths import length_flags, read_fits
-from metax_bench.suites.capacity.traffic.counting import tokenized
-from metax_bench.suites.capacity.traffic.fitting import find_fit
+from metax_bench.prompts.counting import tokenized
+from metax_bench.prompts.fitting import find_fit
+from metax_bench.prompts.lengths import length_flags, read_fits
 
 TEXTS = ["zh", "en", "mixed"]
 

@@ -9,9 +9,9 @@ from hypothesis import given, strategies as st
 from load_runs import Measured
 
 from metax_bench import Capacity, SettingsError
+from metax_bench.prompts.prose import prose
 from metax_bench.simulator.replies import tokenise
 from metax_bench.suites.capacity.traffic.prompts import PromptRow, block_tokens, read_prompts, read_trace
-from metax_bench.suites.capacity.traffic.prose import prose
 
 
 def user(text):

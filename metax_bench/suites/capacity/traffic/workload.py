@@ -5,10 +5,10 @@ from typing import Any
 
 from metax_bench.client.request import Message, Request
 from metax_bench.load.budget import TEMPLATE_TOKENS, most_tokens
-from metax_bench.suites.capacity.lengths import Fit
-from metax_bench.suites.capacity.traffic.passages import fitted, framed
+from metax_bench.prompts.lengths import Fit
+from metax_bench.prompts.passages import fitted, framed
+from metax_bench.prompts.prose import TASK_TOKENS, TASKS, Text, prose
 from metax_bench.suites.capacity.traffic.prompts import PromptRow
-from metax_bench.suites.capacity.traffic.prose import TASK_TOKENS, TASKS, Text, prose
 
 NONCE_TOKENS = 5
 MARKS = 3  # random words that open each block of a trace, so that even short blocks differ

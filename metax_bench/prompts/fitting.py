@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from metax_bench.client.request import Message
-from metax_bench.suites.capacity.lengths import Fit
-from metax_bench.suites.capacity.traffic.passages import fillers, fitted, framed, passage_sizes, passages
-from metax_bench.suites.capacity.traffic.prose import Text
+from metax_bench.prompts.lengths import Fit
+from metax_bench.prompts.passages import fillers, fitted, framed, passage_sizes, passages
+from metax_bench.prompts.prose import Text
 
 Count = Callable[[str, Sequence[Message]], float | None]  # of a probe's name and messages
 

@@ -1,18 +1,20 @@
 """Asking a server how many tokens a prompt has: for nothing at /tokenize, or else by a logged one-token call."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from metax_bench.client.request import Message, Request
 from metax_bench.evidence.folder import read_lines
+from metax_bench.evidence.plan import Block
 from metax_bench.evidence.record import Record
-from metax_bench.suites.capacity.lengths import FIT_PHASE
+from metax_bench.prompts.lengths import FIT_PHASE
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
+    from metax_bench.client.group import ClientGroup
     from metax_bench.load.job import Job
 
 RETRIES = 2
@@ -45,6 +47,17 @@ async def tokenized(client: "MetaXClient", request: Request) -> int | None:
         bare = {"model": sent.model, "content": text, "add_special": True}
         found = await _post(client, "/tokenize", bare) if text else None
     return (found.count or len(found.tokens) or None) if found else None
+
+
+def fit_blocks(models: list[str], clients: "ClientGroup", probes: list[str]) -> Iterator[Block]:
+    """The one-token calls that stand in for /tokenize, for each model whose server lacks it."""
+    for model in models:
+        client, name, _ = clients.route(model)
+        trial = Request(model=name, messages=[{"role": "user", "content": "Hi"}], parameters={"max_tokens": 1})
+        if not client.engine.run(tokenized(client, trial)):
+            yield Block(
+                model=model, count=len(probes), phase=FIT_PHASE, items=probes, fixed=False, attempts=RETRIES + 1
+            )
 
 
 @dataclasses.dataclass

@@ -1,4 +1,4 @@
-"""What a capacity run found of how each model counts generated text, in `observations/lengths.json`."""
+"""What a run found of how each model counts generated text, in `observations/lengths.json`."""
 
 from collections.abc import Iterator
 from typing import Literal

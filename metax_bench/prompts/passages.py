@@ -7,8 +7,8 @@ a fixed set of phrases, shuffled. Counting a few passages once therefore gives t
 import random
 from functools import cache
 
-from metax_bench.suites.capacity.lengths import Fit
-from metax_bench.suites.capacity.traffic.prose import CHINESE, ENGLISH, TASKS, Text
+from metax_bench.prompts.lengths import Fit
+from metax_bench.prompts.prose import CHINESE, ENGLISH, TASKS, Text
 
 # They make up the last few tokens. All have three letters, for servers that count characters.
 FILLERS = [f" {word}" for word in ENGLISH.split() if len(word) == 3]

@@ -1,0 +1,1 @@
+"""Generated text whose length in a server's tokens is known, for the suites that need some."""
