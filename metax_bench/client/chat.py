@@ -198,6 +198,7 @@ class MetaXClient:
                 reasoning=result.reasoning,
                 tool_calls=result.tool_calls,
                 case=request.case,
+                logprobs=result.logprobs or msgspec.UNSET,
             )
         (writer or self.log).write(result.record, saved)
         return result

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from metax_bench.client.dialects.chat import Reply, whole_characters
+from metax_bench.client.dialects.logprobs import read_logprobs
 from metax_bench.client.failures import call_failure, explained
 from metax_bench.client.options import INPUT_ONLY_APIS
 from metax_bench.client.request import Request
@@ -22,7 +23,7 @@ from metax_bench.client.wire.exchange import Exchange, WireError, milliseconds
 from metax_bench.errors import MetaXError
 from metax_bench.evidence.encoding import reply_sha256, sha256, timestamp
 from metax_bench.evidence.failures import RETRYABLE, UNFINISHED
-from metax_bench.evidence.record import Record
+from metax_bench.evidence.record import Logprobs, Record
 
 SIMULATED_HEADER = "x-metax-simulated"
 SURELY_SECRET = 12  # characters; a shorter key such as "test" also turns up in honest names and replies
@@ -35,6 +36,7 @@ class ChatResult:
     tool_calls: list[dict[str, Any]]
     record: Record
     retry_after_s: float | None = None
+    logprobs: Logprobs | None = None  # if the server gave any
 
 
 class CallError(MetaXError):
@@ -91,6 +93,10 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
     if exchange.status in (404, 405):
         cause = f"HTTP {exchange.status} from {endpoint}{cause.removeprefix(f'HTTP {exchange.status}')}"
     content, tool_calls = redact(reply.content, secrets, SURELY_SECRET), reply.tool_calls and scrubbed(reply.tool_calls)
+    logprobs = read_logprobs(reply.logprobs) if reply.logprobs else None
+    if logprobs and redact(spelt := "".join(token for token, _ in logprobs), secrets, SURELY_SECRET) != spelt:
+        logprobs = None  # they would spell out what the text has lost
+    logprobs = scrubbed(logprobs) if logprobs else None
     count, times, headers = tokens(reply.usage, input_only), reply.token_times, exchange.headers
     answered, first_answer = bool(times), reply.first_answer
     if unstreamed := reply.whole and not _asked_to_stream(reply.request):
@@ -141,10 +147,10 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         proxy=target.proxy_url,
         prompt_sha256=request.prompt_sha256(),
         nonce_sha256=sha256(request.nonce) if request.nonce else None,
-        reply_sha256=reply_sha256(content, tool_calls) if answered or not kind else None,
+        reply_sha256=reply_sha256(content, tool_calls, logprobs) if answered or logprobs or not kind else None,
         usage=reply.usage and scrubbed(reply.usage),
         server_timings=reply.timings and scrubbed(reply.timings),
         chunk_gaps_us=[int((later - earlier) * 1e6 + 0.5) for earlier, later in pairwise(times)] if times else None,
     )
     reasoning = redact(reply.reasoning, secrets, SURELY_SECRET)
-    return ChatResult(content, reasoning, tool_calls, record, _retry_after_s(headers.get("retry-after")))
+    return ChatResult(content, reasoning, tool_calls, record, _retry_after_s(headers.get("retry-after")), logprobs)

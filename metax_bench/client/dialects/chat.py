@@ -49,6 +49,7 @@ class Choice(msgspec.Struct, gc=False):
     message: Delta | None = None  # in a reply that is not streamed
     text: str | None = None  # in the completions API
     finish_reason: str | None = None
+    logprobs: Any = None
     usage: dict[str, Any] | None = None
     error: Any = None
 
@@ -106,6 +107,7 @@ class Reply(Reader):
         self.content = self.reasoning = ""
         self.tool_calls: list[dict[str, Any]] = []
         self.first_answer: float | None = None
+        self.logprobs: list[object] = []  # of each chunk that had any, as the server put them
 
     @property
     def progressed(self) -> float | None:
@@ -144,6 +146,8 @@ class Reply(Reader):
                 self.add(at, content, reasoning, delta.tool_calls)
             elif choice.text:
                 self.add(at, choice.text, None, None)
+            if choice.logprobs:
+                self.logprobs.append(choice.logprobs)
             if choice.finish_reason:
                 self.finish_reason = choice.finish_reason
             if choice.usage:
