@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from metax_bench.simulator.backend import Piece
+from metax_bench.simulator.logprobs import made_up
 from metax_bench.simulator.replies import ChatRequest
 from metax_bench.simulator.wire import Dialect, error_body, event
 
@@ -12,7 +13,7 @@ DONE = b"data: [DONE]\n\n"
 
 
 class ChatCompletions(Dialect):
-    _calls_begun = 0
+    _calls_begun = _scored = 0
 
     @staticmethod
     def read(body: bytes) -> ChatRequest:
@@ -22,9 +23,17 @@ class ChatCompletions(Dialect):
         turn = self.turn
         return {"id": turn.id, "object": kind, "created": int(turn.truth.arrived), "model": turn.model, **fields}
 
-    def _chunk(self, delta: object, finish_reason: str | None = None) -> bytes:
-        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+    def _chunk(self, delta: object, finish_reason: str | None = None, **fields: object) -> bytes:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason, **fields}
         return event(self._body("chat.completion.chunk", choices=[choice]))
+
+    def _logprobs(self, pieces: list[Piece]) -> dict[str, Any]:
+        """The field for the next pieces of the reply, if it was asked for."""
+        if not (ask := self.ask).logprobs:
+            return {}
+        places, self._scored = enumerate(pieces, self._scored), self._scored + len(pieces)
+        entries = [made_up(ask.model, ask.text(), place, piece.text, ask.top_logprobs or 0) for place, piece in places]
+        return {"logprobs": {"content": entries}}
 
     def _call(self, place: int, arguments: str) -> dict[str, Any]:
         function = {"name": self.turn.script.tool_calls[place].get("name"), "arguments": arguments}
@@ -46,7 +55,8 @@ class ChatCompletions(Dialect):
 
     def token(self, piece: Piece) -> bytes:
         if piece.kind != "arguments":
-            return self._chunk({"content" if piece.kind == "content" else "reasoning_content": piece.text})
+            field = "content" if piece.kind == "content" else "reasoning_content"
+            return self._chunk({field: piece.text}, **self._logprobs([piece]))
         if piece.call < self._calls_begun:
             return self._chunk({"tool_calls": [{"index": piece.call, "function": {"arguments": piece.text}}]})
         self._calls_begun += 1
@@ -70,5 +80,6 @@ class ChatCompletions(Dialect):
         extras = {"reasoning_content": said("reasoning"), "tool_calls": calls}
         message = {"role": "assistant", "content": said("content"), **{k: v for k, v in extras.items() if v}}
         choice = {"index": 0, "message": message, "finish_reason": self.turn.finish_reason}
+        choice |= self._logprobs(self.turn.pieces)
         usage = None if self.turn.fault == "no_usage" else self._usage()
         return self._body("chat.completion", choices=[choice], usage=usage)

@@ -31,6 +31,8 @@ class ChatRequest(msgspec.Struct):
     tools: list[dict[str, Any]] | None = None
     stream: bool = False
     stream_options: dict[str, Any] | None = None
+    logprobs: bool | None = None
+    top_logprobs: int | None = None
     generates: bool = True  # embeddings and reranking only read
 
     @property

@@ -15,11 +15,12 @@ class Model:
     tpot_ms: float
     answer_tokens: int = 128
     reasoning_tokens: int = 0
+    logit_noise: float = 0.0
 
 
 MODELS = {
     "sim-fast": Model(ttft_ms=40, prefill_ms_per_token=0.05, tpot_ms=2),
-    "sim-large": Model(ttft_ms=120, prefill_ms_per_token=0.2, tpot_ms=5),
+    "sim-large": Model(ttft_ms=120, prefill_ms_per_token=0.2, tpot_ms=5, logit_noise=0.15),
     "sim-reasoning": Model(ttft_ms=80, prefill_ms_per_token=0.1, tpot_ms=3.5, answer_tokens=80, reasoning_tokens=48),
 }
 
