@@ -14,7 +14,7 @@ PACKAGE = ROOT / "metax_bench"
 
 
 def test_nothing_outside_the_suites_names_one():
-    names = "|".join(name for name in plugins.installed("suites"))
+    names = "|".join(name for name in plugins.installed("suites") if name != "custom")  # also a type of tool in an API
     quoted = re.compile(rf"""["']({names})(\.[\w.]*)?["']|suites\.(?!base)({names}|quality|tpc)\b""")
     shared = (path for path in PACKAGE.rglob("*.py*") if path.suffix != ".pyc" and "suites" not in path.parts)
     assert [(path.name, found[0]) for path in shared if (found := quoted.search(path.read_text("utf-8")))] == []

@@ -1,5 +1,6 @@
 """How much of a run was done, and the flags that follow from that."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
@@ -57,6 +58,9 @@ def run_flags(evidence: Evidence, counts: Counts, grades: dict[str, Attribution]
         yield Flag.of("partial", case=case, missing=counts.missing, planned=counts.planned, reasons=reasons)
     if cancelled := int((evidence.calls.error_kind == "cancelled").sum()):
         yield Flag.of("cancelled", count=cancelled)
+    refusals = calls[calls.refused_field.notna()]
+    for (model, field), count in Counter(zip(refusals.model, refusals.refused_field, strict=True)).items():
+        yield Flag.of("adapted", case=field, model=model, count=count)
     if raised := int(calls.timeout_s.notna().sum()):
         yield Flag.of("timeout_raised", count=raised, seconds=calls.timeout_s.max())
     for model, count in calls.model[calls.ok & calls.silent_end].value_counts(sort=False).items():

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 import msgspec
 
+from metax_bench.client.adapting import refused_field
 from metax_bench.client.catalogue import (
     CATALOGUE_HEADERS,
     CATALOGUE_PATH,
@@ -36,7 +37,7 @@ from metax_bench.config import settings
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.failures import RUN_ENDING
 from metax_bench.evidence.log import DailyLog, Writer
-from metax_bench.evidence.record import SavedReply
+from metax_bench.evidence.record import REFUSED_PHASE, SavedReply
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI, OpenAI
@@ -82,6 +83,7 @@ class MetaXClient:
         self.pool = Pool(self.engine, target, self.timeout_s)
         resources.callback(self.engine.loop.call_soon_threadsafe, self.pool.close)
         self._offered: list[str] | None = None
+        self._refused: dict[str, set[str]] = {}  # by model, the fields that the server does not take
 
     def __enter__(self) -> Self:
         return self
@@ -133,7 +135,7 @@ class MetaXClient:
 
     def prepared(self, request: Request) -> Request:
         """A request as this target gets it, with its options applied."""
-        return shaped(request, self.target.options)
+        return shaped(request, self.target.options, self._refused.get(request.model, ()))
 
     async def get(
         self,
@@ -188,10 +190,21 @@ class MetaXClient:
             if exchange.due is not None:
                 exchange.pacer.leave()
 
+    def _refused_field(self, request: Request, exchange: Exchange) -> str | None:
+        """What a program sent through us, or the user put in `--extra-body`, is never adapted."""
+        if request.raw is not None and not request.shaped:
+            return None
+        sent = msgspec.json.decode(exchange.body, type=dict[str, msgspec.Raw]).keys() - self.target.options.patch.keys()
+        return refused_field(exchange.status, bytes(exchange.reader.body), sent)
+
     def _log(self, request: Request, exchange: Exchange, reply: Reply, writer: Writer | None) -> ChatResult:
         result = result_of(request, exchange, reply, self.target)
         saved = None
-        if request.case is not None:
+        if exchange.status in (400, 422) and (field := self._refused_field(request, exchange)):
+            self._refused.setdefault(request.model, set()).add(field)
+            record = result.record
+            record.phase, record.group, record.settled, record.refused_field = REFUSED_PHASE, None, False, field
+        elif request.case is not None:
             saved = SavedReply(
                 id=result.record.id,
                 content=result.content,
@@ -225,7 +238,8 @@ class MetaXClient:
             parameters={**parameters, **(extra_body or {})},
             headers=extra_headers or {},
         )
-        result = await self.call(request, reply=Reply(on_text))
+        while (result := await self.call(request, reply=Reply(on_text))).record.refused_field:
+            pass  # it is now sent as the server wants it
         if not result.record.ok:
             raise CallError(result.record)
         return result

@@ -54,6 +54,7 @@ class Request:
     timeout_s: float | None = None  # instead of the client's
     path: str = "/chat/completions"
     raw: bytes | None = None  # a body to send as it is; `messages` and `parameters` then only describe it
+    shaped: bool = False  # whether we wrote `raw` ourselves, from the target's options
 
     def body(self) -> bytes:
         """As a chat completion, unless it is `raw`."""

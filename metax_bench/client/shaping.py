@@ -1,9 +1,10 @@
 """A suite's request, as a target's options and API have it sent."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from metax_bench.client.adapting import adapted
 from metax_bench.client.dialects import DIALECTS
 from metax_bench.client.options import INPUT_ONLY_APIS, RequestOptions, merge_patch
 from metax_bench.client.request import Message, Request, encode, new_nonce, text_of
@@ -40,9 +41,9 @@ def overrides(options: RequestOptions) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def shaped(request: Request, options: RequestOptions) -> Request:
+def shaped(request: Request, options: RequestOptions, refused: Collection[str] = ()) -> Request:
     """The result is `raw`, and its messages and parameters tell a budget how large it is."""
-    if request.raw is not None or not options.of_body:
+    if request.raw is not None or not (options.of_body or refused):
         return request
     request.chat_body()  # refuses what is no request
     dialect, messages, parameters = DIALECTS[options.api or "chat"], request.messages, dict(request.parameters)
@@ -55,12 +56,14 @@ def shaped(request: Request, options: RequestOptions) -> Request:
     if options.api in INPUT_ONLY_APIS:
         chat["messages"], messages = _batch(request, chat, options), list(messages) * (options.batch or 1)
     try:
-        body = merge_patch(dialect.body(chat), options.patch)
+        body = merge_patch(adapted(dialect.body(chat), refused), options.patch)
     except (KeyError, TypeError, AttributeError) as error:
         raise SettingsError(f"A prompt's messages or tools cannot be put for --api {options.api}: {error!r}.") from None
     described = {name: value for name, value in {**parameters, **options.patch}.items() if name not in CAP_FIELDS}
     described["max_tokens"] = 1 if options.api in INPUT_ONLY_APIS else cap_of(body)
-    return dataclasses.replace(request, raw=encode(body), path=dialect.path, messages=messages, parameters=described)
+    return dataclasses.replace(
+        request, raw=encode(body), shaped=True, path=dialect.path, messages=messages, parameters=described
+    )
 
 
 def most_tokens_under(tokens: tuple[int, int], targets: Sequence[RequestOptions]) -> tuple[int, int] | None:

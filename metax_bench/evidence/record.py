@@ -10,6 +10,7 @@ from metax_bench.evidence.encoding import SCHEMA
 Attribution = Literal["pinned", "declared", "simulated", "unknown"]
 Logprobs = list[tuple[str, list[tuple[str, float]]]]  # each token, with the likeliest ones in its place
 AT = " @ "
+REFUSED_PHASE = "refused"  # of a request that the server refused for its form, and that was sent again in another
 ANY_MODEL = "*"  # in a plan's block: whichever model a recorded program or a conversation asks for
 
 
@@ -63,6 +64,7 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     chunks: int | None = None
     finish_reason: str | None = None
     error_kind: str | None = None
+    refused_field: str | None = None
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None

@@ -111,6 +111,8 @@ class Caller:
                 if not self.stopped:
                     raise
                 return None
+            if result.record.refused_field:
+                continue  # the client now sends it as the server wants it
             kind = result.record.error_kind
             if (
                 result.record.settled

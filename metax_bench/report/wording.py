@@ -15,6 +15,16 @@ WORDING: Wording = {
         "The numbers of {models} are simulated, and say nothing about any real model or GPU.",
         "{models} 的数字来自模拟器，与任何真实的模型或 GPU 无关。",
     ),
+    "adapted.max_tokens": (
+        "{model}: the server refused max_tokens, so the cap was sent as max_completion_tokens. The refusals ({count:,}) "
+        "are logged, and are in no statistic.",
+        "{model}：服务器拒绝了 max_tokens，因此改用 max_completion_tokens 发送上限。{count:,} 次拒绝已记入日志，未计入任何统计。",
+    ),
+    "adapted.stream_options": (
+        "{model}: the server refused stream_options, so requests went without it, and token counts may be missing. The "
+        "refusals ({count:,}) are logged, and are in no statistic.",
+        "{model}：服务器拒绝了 stream_options，因此请求中去掉了该字段，token 数可能缺失。{count:,} 次拒绝已记入日志，未计入任何统计。",
+    ),
     "bare_log": (
         "These calls come from a log, without a plan, so some may be missing and the report is not sealed. "
         "For a figure to publish, report on a run's folder.",

@@ -11,14 +11,15 @@ from metax_bench.evidence.failures import RETRYABLE, UNFINISHED, is_the_services
 from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import RunFolder, whole_lines
 from metax_bench.evidence.plan import Block, Plan
-from metax_bench.evidence.platform import GITEE_HOST, is_platform, lies_under
-from metax_bench.evidence.record import ANY_MODEL, Operation, Record, SavedReply, weakest
+from metax_bench.evidence.platform import is_platform, lies_under
+from metax_bench.evidence.record import ANY_MODEL, REFUSED_PHASE, Operation, Record, SavedReply, weakest
 
 T = TypeVar("T")
 Entry = Record | Operation
 Problem = tuple[str, str]  # in English and Chinese
 
 ROUNDING_MS = 0.002  # of one time, or of one gap between chunks
+_NO_REFUSAL = "It is called a refusal, without the status of one.", "它被标为被拒绝，而状态码与此不符。"
 _SAME_ID = "An earlier line has the same id.", "前面已有一行使用了相同的 id。"
 _NEGATIVE = "It has a negative time or count.", "其中有负的时间或计数。"
 
@@ -176,8 +177,8 @@ def _target_faults(folder: RunFolder) -> list[Fault]:
             Fault(
                 name,
                 None,
-                f"It calls a target pinned that is not https://{GITEE_HOST}.",
-                f"它把不是 https://{GITEE_HOST} 的目标称为已锁定。",
+                "It calls a target pinned that is none of the platform's hosts.",
+                "它把不属于该平台的主机称为已锁定。",
             )
         ]
     if plan.targets and plan.target.attribution != weakest(target.attribution for target in plan.targets.values()):
@@ -203,6 +204,10 @@ def plan_faults(folder: RunFolder, complete: bool = False) -> list[Fault]:
                 problem: Problem | None = "It belongs to another run.", "它属于另一次运行。"
             elif entry.id in ids:
                 problem = _SAME_ID
+            elif isinstance(entry, Record) and phase == REFUSED_PHASE and entry.refused_field:
+                problem = (
+                    _NO_REFUSAL if entry.ok or entry.http_status not in (400, 422) else _stray(entry, plan, benchmark)
+                )
             elif not (ledger := ledgers.get((model, phase, group)) or ledgers.get((ANY_MODEL, phase, group))):
                 problem = (
                     f"The plan has no work for {model} in phase {phase!r} and group {group!r}.",
