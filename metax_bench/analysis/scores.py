@@ -6,8 +6,8 @@ reply cannot be read, or a Score. It raises ValueError if the expected answer is
 
 import dataclasses
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from metax_bench.text import REASONING_MARKS
 
@@ -32,6 +32,25 @@ class Judged:
 
     def __call__(self, verdict: str, expected: str) -> Score | float | None:
         return self.read(verdict)
+
+
+Tools = dict[str, Any]  # by the name of each tool that a row offers, the JSON schema of its parameters
+
+
+@dataclasses.dataclass(frozen=True)
+class Called:
+    """A metric that also reads a reply's tool calls, which are in OpenAI's form.
+
+    `read` gets the reply's text, its calls, the expected answer and the tools. `check` gets the last two before any
+    call is made, and raises ValueError if they are of no use.
+    """
+
+    read: Callable[[str, Sequence[dict[str, Any]], str, Tools], Score]
+    check: Callable[[str, Tools], None]
+
+    def __call__(self, reply: str, expected: str) -> Score:
+        """A reply that calls nothing."""
+        return self.read(reply, (), expected, {})
 
 
 def apply(metric: Metric, reply: str, expected: str) -> Score:

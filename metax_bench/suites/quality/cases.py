@@ -21,6 +21,7 @@ Case = dict[str, Any]  # `expected`, perhaps `group`, and whatever else scoring 
 Origin = Literal["published", "altered", "stand-in", "own"]  # of a run's items
 
 STATUSES = ("correct", "wrong", "unparsed", "truncated", "failed")
+UNSCORED = "unscored"  # in no denominator: what went wrong says nothing of the model
 TIMED = ("ttft_ms", "tpot_ms", "total_ms", "output_tokens")  # reported beside the scores
 JUDGE_PHASE, EXECUTE_PHASE = "judge", "execute"
 SAMPLE_MARK = "#"  # between a problem's name and the number of one of its samples

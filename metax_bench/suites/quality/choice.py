@@ -3,13 +3,14 @@
 import csv
 import dataclasses
 import io
+import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from metax_bench.analysis.scores import Score
-from metax_bench.config.options import option
+from metax_bench.config.options import as_list, option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.suites.quality import standins
@@ -69,6 +70,22 @@ class Choice(Scored):
     stand_ins: ClassVar[Subjects]
 
     shots: int = option(0, "Solved examples before each question: up to 5 of its subject.", least=0)
+    subject: tuple[str, ...] = option((), "Ask only these subjects, as anatomy,virology. Default: all.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = (name for names in self.subject for name in as_list(re.sub("[，、]", ",", names)))
+        self.subject = tuple(sorted(set(map(self.subject_key, given))))
+
+    def subject_key(self, name: str) -> str:
+        """A subject as its file is named, but in lower case."""
+        return re.sub("[ -]", "_", name.lower())
+
+    def eligible(self, items: list[Item]) -> list[Item]:
+        keys = {group: self.subject_key(group) for group in {item.case["group"] for item in items}}
+        if unknown := next((name for name in self.subject if name not in keys.values()), None):
+            raise SettingsError(f"{self.name} has no subject {unknown!r} here. Choose from: {', '.join(sorted(keys))}.")
+        return [item for item in items if not self.subject or keys[item.case["group"]] in self.subject]
 
     @abstractmethod
     def protocol(self) -> tuple[str, str, str]:

@@ -116,5 +116,8 @@ class Cmmlu(Choice):
     def protocol(self) -> tuple[str, str, str]:
         return f"{self.shots or 'zero'}-shot, with the authors' prompt and a generated answer", *AUTHORS
 
+    def subject_key(self, name: str) -> str:
+        return next((key for key, chinese in SUBJECTS.items() if chinese == name), super().subject_key(name))
+
     def subject_name(self, subject: str) -> str:
         return SUBJECTS.get(subject) or super().subject_name(subject)

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metax_bench import plugins
-from metax_bench.analysis.scores import Judged, Score, apply, without_reasoning
+from metax_bench.analysis.scores import Called, Judged, Score, Tools, apply, without_reasoning
 from metax_bench.client.group import ClientGroup
 from metax_bench.client.request import Message, Request
 from metax_bench.config import prompts
+from metax_bench.config.conversations import conversation
 from metax_bench.config.options import option
 from metax_bench.config.prompts import LETTERS, Prompt
 from metax_bench.config.rows import Row, read_rows
@@ -22,10 +23,11 @@ from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
 from metax_bench.suites.base import Work
 from metax_bench.suites.quality.answers import narrow, option_digests
-from metax_bench.suites.quality.cases import JUDGE_PHASE, Case
+from metax_bench.suites.quality.cases import JUDGE_PHASE, UNSCORED, Case
 from metax_bench.suites.quality.choice import letter_score
 from metax_bench.suites.quality.grading import Answer, Line, answers, decided, settled, whole_replies
 from metax_bench.suites.quality.suite import Item, Items, Scored, user
+from metax_bench.suites.quality.tool_calls import names_calls
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
@@ -44,6 +46,7 @@ COLUMNS = {
     "metric": ("指标",),
 }
 CHOICE = "choice"  # how a question with options is scored: by the letter that the reply names
+TOOL_CALL = "tool_call"
 ASK_FOR_LETTER = (
     'End your reply with a line of the form "Answer: X", where X is the letter of the right option.',
     "请在回答的最后一行写出“答案：X”，其中 X 是正确选项的字母。",
@@ -71,6 +74,17 @@ def _metrics(cases: Iterable[Case]) -> dict[str, Any]:
 def _answer(row: Row, prompt: Prompt) -> Any:
     answer = next((row.values[name] for name in ANSWERS if name in row.values), prompt.reply)
     return answer[0] if prompt.later and isinstance(answer, list) and answer else answer  # MT-Bench has one a turn
+
+
+def _tools(prompt: Prompt) -> Tools:
+    functions = (tool.get("function") for tool in prompt.parameters.get("tools", ()))
+    return {str(each.get("name")): each.get("parameters") or {} for each in functions if isinstance(each, dict)}
+
+
+def _final_calls(row: Row) -> Any:
+    """The tool calls that a row's conversation ends with, if it does."""
+    turns = prompts.structured(row.values.get("messages") or row.values.get("conversations"))
+    return conversation(row.where, turns)[-1].get("tool_calls") if turns else None
 
 
 def _letter(row: Row, answer: Any, options: list[str], from_zero: bool) -> str:
@@ -111,8 +125,10 @@ def _question(item: Item) -> str:
     return "\n\n".join(part["text"] for part in parts if isinstance(part, dict) and part.get("text"))
 
 
-def _expected(row: Row, given: Any, metric: str) -> str | list[str]:
+def _expected(row: Row, given: Any, metric: str, tools: Tools) -> str | list[str]:
     """A row's answer, or in JSON its list of accepted answers, once the metric has found it usable."""
+    scorer = plugins.load("metrics", metric)
+    given = _text(given) if isinstance(scorer, Called) else given  # there a list is several calls, all of them wanted
     accepted = [_text(one) for one in (given if isinstance(given, list) else [given])]
     if not accepted or not all(accepted):
         raise SettingsError(f"{row.where} has an empty answer.")
@@ -120,7 +136,10 @@ def _expected(row: Row, given: Any, metric: str) -> str | list[str]:
         try:
             if metric == "number" and row.separator == ";" and _EITHER_WAY.fullmatch(one):
                 raise ValueError("its mark may be decimal or set off thousands. Write it like 1234 or 1.2340")
-            apply(plugins.load("metrics", metric), "", one)
+            if isinstance(scorer, Called):
+                scorer.check(one, tools)
+            else:
+                apply(scorer, "", one)
         except ValueError as error:
             cause = str(error).rstrip(".")
             raise SettingsError(f"{row.where}: {metric} cannot use the answer {one[:80]!r}: {cause}.") from None
@@ -129,7 +148,7 @@ def _expected(row: Row, given: Any, metric: str) -> str | list[str]:
 
 @dataclasses.dataclass(kw_only=True)
 class Custom(Scored):
-    """Your own questions and answers: accuracy by exact match, number, pattern, JSON schema or a judge."""
+    """Your own questions and answers: accuracy by exact match, number, pattern, JSON schema, tool call or judge."""
 
     name = evaluator = "custom"
     title = "Own questions", "自定义题目"
@@ -139,7 +158,9 @@ class Custom(Scored):
     )
 
     data: Path | None = option(None, "JSONL, CSV or .xlsx with question and answer, and perhaps options and more.")
-    metric: str = option("", "For rows that name none: exact (the default), number, pattern, json_schema or judge.")
+    metric: str = option(
+        "", "For rows that name none: exact (default), number, pattern, json_schema, tool_call, judge."
+    )
     judge: str = option(
         "", "The judge: a model, or NAME=MODEL on one of several targets. It makes judge the default metric."
     )
@@ -170,8 +191,16 @@ class Custom(Scored):
             accepted = [] if not read.text else expected if isinstance(expected, list) else [expected]
             options = answer.case.get("options")
             metric = partial(letter_score, options=options) if options else metrics[answer.case["metric"]]
-            scores = [apply(metric, read.text, one) for one in accepted]
-            line = answer.line("custom.accuracy", max(scores, key=lambda score: score.value or 0, default=Score(None)))
+            if isinstance(metric, Called):
+                scores = (
+                    [] if answer.lost else [metric.read(answer.text, answer.tool_calls, expected, answer.case["tools"])]
+                )
+            else:
+                scores = [apply(metric, read.text, one) for one in accepted]
+            best = max(scores, key=lambda score: score.value or 0, default=Score(None))
+            if read is not answer and best.value is None:  # the judge's fault, and not the model's
+                answer.lost = UNSCORED
+            line = answer.line("custom.accuracy", best)
             yield line if read is answer else {**line, "judge_call_id": read.call_id}
 
     def load(self, stand_in: bool) -> Items:
@@ -219,7 +248,9 @@ class Custom(Scored):
     def _item(self, row: Row, prompt: Prompt, place: int, from_zero: bool) -> Item:
         if not prompt.messages:
             raise SettingsError(f"{row.where} has no question or prompt, nor messages with a user's turn.")
-        if (answer := _answer(row, prompt)) is None:
+        tools, answered = _tools(prompt), not row.values.keys().isdisjoint(ANSWERS)
+        final_calls = _final_calls(row) if tools and not answered else None
+        if (answer := final_calls or _answer(row, prompt)) is None:
             raise SettingsError(f"{row.where} has no answer. Give it in a column such as answer, expected or output.")
         cells = {name: _text(row.values[name]) for name in ("id", "custom_id", "group", "metric") if name in row.values}
         messages = list(prompt.messages)
@@ -228,13 +259,18 @@ class Custom(Scored):
         named = cells.get("metric", CHOICE if self.metric == "exact" else self.metric)
         if prompt.options and named.lower() == CHOICE:
             letter = _letter(row, answer, prompt.options, from_zero)
-            case = {"expected": letter, "metric": CHOICE, "options": option_digests(prompt.options)}
+            case: Case = {"expected": letter, "metric": CHOICE, "options": option_digests(prompt.options)}
             last = max(place for place, message in enumerate(messages) if message["role"] == "user")
             chinese = re.search("[\u4e00-\u9fff]", _text(messages[last]["content"]))
             messages[last] = prompts.with_text(messages[last], ASK_FOR_LETTER[1 if chinese else 0])
         else:
-            metric = _metric(row, cells.get("metric", self.metric))
-            case = {"expected": _expected(row, answer, metric), "metric": metric}
+            calls_wanted = final_calls or (self.metric == "exact" and answered and names_calls(answer, tools))
+            metric = _metric(row, cells.get("metric", TOOL_CALL if calls_wanted else self.metric))
+            called = isinstance(plugins.load("metrics", metric), Called)
+            if called and not (answered or final_calls):  # the conversation ends in words
+                answer = "none"
+            case = {"expected": _expected(row, answer, metric, tools), "metric": metric}
+            case |= {"tools": tools} if called else {}
         group = {"group": cells["group"]} if "group" in cells else {}
         return Item(cells.get("id", cells.get("custom_id", str(place))), list(messages), case | group)
 
@@ -280,6 +316,7 @@ class Custom(Scored):
         super().run(job)
         if self._rubrics and not job.stopped:
             self._ask(job, list(self._judgements(job)))
+            self._hold_if_unscored(job)
 
     def _judgements(self, job: "Job") -> Iterator[Request]:
         items = {item.name: item for item in self._items}

@@ -9,9 +9,10 @@ from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.statistics import distribution, proportion, proportion_interval, tidy
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import CALL_METRICS, Measurement, Reproducibility
-from metax_bench.suites.quality.cases import JUDGE_PHASE, STATUSES, TIMED
+from metax_bench.suites.quality.cases import JUDGE_PHASE, STATUSES, TIMED, UNSCORED
 from metax_bench.suites.quality.checks import plan_faults, quality_doubts, status_counts
 from metax_bench.suites.quality.grading import Line, benchmark_of, grade
+from metax_bench.suites.quality.rivals import model_gaps
 
 
 def score_table(items: list[Line]) -> pd.DataFrame:
@@ -61,7 +62,7 @@ def macro_accuracy(plan: Plan, rows: pd.DataFrame) -> list[Measurement]:
 
 
 def outcome_counts(plan: Plan, items: list[Line]) -> list[Measurement]:
-    """How many of each model's replies were correct, wrong, unparsed, truncated and failed."""
+    """How many of each model's replies were correct, wrong, unparsed, truncated, failed and unscored."""
     return [
         Measurement(
             name=f"{plan.provenance.suite}.{status}",
@@ -69,10 +70,10 @@ def outcome_counts(plan: Plan, items: list[Line]) -> list[Measurement]:
             value=counts[status],
             unit="replies",
             n=counts.total(),
-            reproducibility_class="environmental" if status == "failed" else _class(plan),
+            reproducibility_class="environmental" if status in ("failed", UNSCORED) else _class(plan),
         )
         for model, counts in status_counts(items).items()
-        for status in STATUSES
+        for status in (*STATUSES, UNSCORED)
     ]
 
 
@@ -92,8 +93,9 @@ def timings(plan: Plan, calls: pd.DataFrame) -> list[Measurement]:
 def evaluate(evidence: Evidence) -> Evaluation:
     """Scores with their intervals, outcomes counted apart, and times."""
     plan, items, measurements = evidence.plan, grade(evidence), []
-    for _, rows in score_table(items).groupby(["model", "name"], sort=False):
+    for _, rows in (scores := score_table(items)).groupby(["model", "name"], sort=False):
         measurements += [accuracy(plan, rows), *macro_accuracy(plan, rows)]
         measurements += [accuracy(plan, part, str(group)) for group, part in rows.groupby("group")]
     measurements += outcome_counts(plan, items) + timings(plan, measured(evidence.calls))
+    measurements += model_gaps(plan, scores, _class(plan))
     return Evaluation(measurements, quality_doubts(evidence, items), items, faults=list(plan_faults(evidence)))

@@ -10,7 +10,8 @@ from metax_bench.errors import EvidenceError
 from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.record import Record, SavedReply
-from metax_bench.suites.quality.cases import Case, read_cases
+from metax_bench.suites.quality.cases import UNSCORED, Case, read_cases
+from metax_bench.suites.quality.refusals import cap_refused
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +27,7 @@ _OUT_OF_ROOM = ("length", "max_tokens", "max_output_tokens", "model_length", "mo
 
 @dataclasses.dataclass
 class Answer:
-    """An item's last attempt. If it is `lost`, as "failed" or "truncated", its text is empty: it is never read."""
+    """An item's last attempt. If it is `lost`, as "failed", "truncated" or "unscored", it has no text to read."""
 
     model: str
     item: str
@@ -34,6 +35,8 @@ class Answer:
     case: Case
     text: str
     lost: str | None
+    tool_calls: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    error: str = ""  # of a call that failed
 
     def line(self, name: str, score: Score, others: dict[str, float] | None = None) -> Line:
         status = self.lost or ("unparsed" if score.value is None else "correct" if score.value == 1 else "wrong")
@@ -42,16 +45,20 @@ class Answer:
             "item": self.item,
             "group": self.case.get("group"),
             "status": status,
-            "scores": {name: float(score.value or 0), **(others or {})},
+            "scores": {} if status == UNSCORED else {name: float(score.value or 0), **(others or {})},
             "call_id": self.call_id,
             "expected": self.case["expected"],
             "answer": score.answer and score.answer[:LONGEST_ANSWER],
         }
 
 
+def cap_of(plan: Plan, reply: SavedReply) -> int:
+    return int(reply.case.get("max_tokens", plan.settings["max_tokens"]))
+
+
 def truncated(plan: Plan, reply: SavedReply, finish: object, tokens: float | None, reasoning: float | None) -> bool:
     """Whether a reply was cut off. Some servers say "stop" at the cap, and some leave reasoning out of the cap."""
-    cap = reply.case.get("max_tokens", plan.settings["max_tokens"])
+    cap = cap_of(plan, reply)
     return str(finish).lower() in _OUT_OF_ROOM or (tokens is not None and tokens in (cap, cap + (reasoning or 0)))
 
 
@@ -66,18 +73,24 @@ def whole_replies(folder: RunFolder) -> Iterator[tuple[str, str, SavedReply]]:
 
 def settled(evidence: "Evidence", calls: "pd.DataFrame", asked: str, cases: dict[str, Case]) -> dict[Any, Answer]:
     """By the column `asked` and the item."""
-    found = {}
-    columns = (calls[name].tolist() for name in (asked, "item", "id", "ok", "finish_reason"))
+    found, answering = {}, set(calls[asked][calls.ok])
+    columns = (calls[name].tolist() for name in (asked, "item", "id", "ok", "error", "finish_reason"))
     counts = (calls[name].fillna(0).tolist() for name in ("completion_tokens", "reasoning_tokens"))
-    for model, item, call_id, ok, *ending in zip(*columns, *counts, strict=True):
+    for model, item, call_id, ok, error, *ending in zip(*columns, *counts, strict=True):
         reply, case = evidence.replies.get(call_id), cases.get(item)
         if not (reply and case and reply.case.get("expected") == case["expected"]):
             raise EvidenceError(
                 f"{evidence.folder}: replies.jsonl lacks call {call_id}, or expects another answer.",
                 f"replies.jsonl 缺少调用 {call_id} 的回复，或其预期答案不符。",
             )
-        lost = "failed" if not ok else "truncated" if truncated(evidence.plan, reply, *ending) else None
-        found[model, item] = Answer(model, item, call_id, case, "" if lost else without_reasoning(reply.content), lost)
+        answer = found[model, item] = Answer(model, item, call_id, case, "", None)
+        if not ok:  # a server that refuses the cap, or every call, objects to our settings and not to this item
+            ours = model not in answering or cap_refused(str(error), cap_of(evidence.plan, reply))
+            answer.lost, answer.error = UNSCORED if ours else "failed", str(error)
+        elif truncated(evidence.plan, reply, *ending):
+            answer.lost = "truncated"
+        else:
+            answer.text, answer.tool_calls = without_reasoning(reply.content), reply.tool_calls
     return found
 
 

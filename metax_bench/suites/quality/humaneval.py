@@ -22,7 +22,7 @@ from metax_bench.evidence.plan import Block
 from metax_bench.evidence.record import Operation
 from metax_bench.suites.base import Work
 from metax_bench.suites.quality import standins
-from metax_bench.suites.quality.cases import EXECUTE_PHASE, SAMPLE_MARK, Case, Origin, Published, read_cases
+from metax_bench.suites.quality.cases import EXECUTE_PHASE, SAMPLE_MARK, UNSCORED, Case, Origin, Published, read_cases
 from metax_bench.suites.quality.code import program, runnable
 from metax_bench.suites.quality.datasets import Download, read_file, text_of
 from metax_bench.suites.quality.grading import Line, answers, decided, whole_replies
@@ -140,10 +140,11 @@ class HumanEval(Scored):
                 passed = sum(line["status"] == "correct" for line in lines)
                 scores = {f"humaneval.pass@{k}": round(pass_at_k(len(lines), passed, k), 12) for k in scaffold["k"]}
                 samples = [{key: line[key] for key in ("call_id", "status", "answer")} for line in lines]
+                whole = all(line["scores"] for line in lines)
                 yield {
                     **lines[0],
                     "item": problem,
-                    "scores": scores,
+                    **({"scores": scores} if whole else {"scores": {}, "status": UNSCORED}),
                     **({"samples": samples} if len(lines) > 1 else {}),
                 }
 

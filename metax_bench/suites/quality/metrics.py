@@ -48,7 +48,7 @@ def pattern(reply: str, expected: str) -> Score:
 
 
 @lru_cache(maxsize=256)
-def _validator(text: str) -> Any:
+def schema_validator(text: str) -> Any:
     import jsonschema
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -80,7 +80,7 @@ def _validator(text: str) -> Any:
 
 def json_schema(reply: str, expected: str) -> Score:
     """The reply, or its last fenced block, is JSON that is valid under the expected schema."""
-    validator = _validator(expected)
+    validator = schema_validator(expected)
     for text in (reply, *re.findall(r"```\w*\s(.*?)```", reply, re.DOTALL)[-1:]):
         try:
             return Score(validator.is_valid(msgspec.json.decode(text)), text.strip())

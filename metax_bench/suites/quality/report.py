@@ -8,7 +8,7 @@ from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, cost_text, interval_text, value_text
-from metax_bench.suites.quality.cases import STATUSES, TIMED
+from metax_bench.suites.quality.cases import STATUSES, TIMED, UNSCORED
 from metax_bench.suites.quality.grading import benchmark_of
 from metax_bench.suites.quality.wording import WORDING
 
@@ -29,7 +29,7 @@ def group_scores(summary: Summary) -> dict[str, dict[str | None, Measurement]]:
     """By group, then by model."""
     scores: dict[str, dict[str | None, Measurement]] = {}
     for measurement in summary.measurements:
-        if measurement.group:
+        if measurement.group and not measurement.name.endswith((".gap", ".agreement")):
             scores.setdefault(measurement.group, {})[measurement.qualified_model] = measurement
     return dict(sorted(scores.items()))
 
@@ -56,7 +56,34 @@ class QualityLayout(Layout):
         return name + say(": ", "：") + say(", ", "、").join(self.plan.models)
 
     def result(self) -> list[Part]:
-        return [*(Paragraph(self._sentence(model)) for model in self.plan.models), self._overview(), self._outcomes()]
+        sentences = [Paragraph(self._sentence(model)) for model in self.plan.models]
+        return [*sentences, self._overview(), self._outcomes(), *self._rivals()]
+
+    def _rivals(self) -> list[Part]:
+        """Which models differ."""
+        say, rows, leads = self.say, [], []
+        for gap in (each for each in self.summary.measurements if each.name == f"{self._suite}.gap"):
+            model, other, (low, high) = gap.qualified_model or "", gap.group or "", gap.ci or (0, 0)
+            verdict = say("no detectable difference", "未检出差异") if gap.ci else say("too few items", "题目太少")
+            if low > 0 or high < 0:
+                verdict = say("higher", "更高") if low > 0 else say("lower", "更低")
+                better, worse = (model, other) if low > 0 else (other, model)
+                leads.append(say(f"{better} scores higher than {worse}.", f"{better} 的得分高于 {worse}。"))
+            interval = f"{100 * low:+.1f} {say('to', '至')} {100 * high:+.1f}" if gap.ci else "–"
+            same = value_text(self.summary.find(f"{self._suite}.agreement", model, other))
+            rows.append([model, other, verdict, f"{100 * (gap.value or 0):+.1f}", interval, same, f"{gap.n:,}"])
+        header = say(
+            "Model,Against,Verdict,Gap (pp),95% interval,Same score,Items",
+            "模型,对比,结论,差距（百分点）,95% 区间,得分相同,题数",
+        )
+        note = say(
+            "Each test is paired by item, and all the intervals hold together in 95% of runs. Any gap within an "
+            "interval remains possible.",
+            "各检验均按题目配对，全部区间同时成立的概率为 95%。区间内的任何差距仍有可能。",
+        )
+        none = say("These items show no difference between the models.", "这些题目未显示出模型之间的差异。")
+        table = Table(say("Which models differ", "哪些模型存在差异"), header.split(","), rows, 3, note)
+        return [Paragraph(say(" ", "").join(leads) or none), table] if rows else []
 
     def _sentence(self, model: str) -> str:
         say, score = self.say, self.summary.find(headline(self._suite), model)
@@ -90,10 +117,13 @@ class QualityLayout(Layout):
         return Table(caption, [*header, say("Cost", "费用")], rows)
 
     def _outcomes(self) -> Table:
-        say = self.say
-        rows = [[model, *(value_text(self._find(status, model)) for status in STATUSES)] for model in self.plan.models]
+        say, models, names = self.say, self.plan.models, status_names(self.say)
         caption = say("Replies by outcome; all are in the denominator", "各类结果的回复数；全部计入分母")
-        return Table(caption, [say("Model", "模型"), *status_names(say).values()], rows)
+        if any(count.value for model in models if (count := self._find(UNSCORED, model))):
+            names[UNSCORED] = say("Unscored", "未评分")
+            caption += say(", except the unscored", "（未评分的除外）")
+        rows = [[model, *(value_text(self._find(status, model)) for status in names)] for model in models]
+        return Table(caption, [say("Model", "模型"), *names.values()], rows)
 
     def details(self) -> list[Section]:
         say = self.say

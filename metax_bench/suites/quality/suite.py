@@ -15,18 +15,22 @@ from metax_bench.config.options import option, refuse_unknown
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.flags import Flag, error_flag
+from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.plan import Block
+from metax_bench.evidence.record import Record
 from metax_bench.evidence.summary import DISTRIBUTION_PARTS
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.quality.cases import (
     STATUSES,
     TIMED,
+    UNSCORED,
     Case,
     Origin,
     Published,
     sample_marks,
     save_cases,
 )
+from metax_bench.suites.quality.context import published_context, within_context
 from metax_bench.suites.quality.grading import Line, answers, whole_replies as whole_replies
 from metax_bench.suites.quality.metrics import exact
 
@@ -95,6 +99,10 @@ class Scored(Suite):
     def load(self, stand_in: bool) -> Items:
         """Read the data, or make the stand-in items."""
 
+    def eligible(self, items: list[Item]) -> list[Item]:
+        """Those of the data set's items that the settings allow, before any sample is drawn."""
+        return items
+
     @classmethod
     def score(cls, reply: str, expected: str) -> Score | float | None:
         """As a metric does. It is pure, since `verify` calls it again."""
@@ -112,15 +120,18 @@ class Scored(Suite):
 
         clients = [ClientGroup.of(client).client_for(model) for model in models] if client else []
         whole = self.load(stand_in=not self.data and {each.target.attribution for each in clients} == {"simulated"})
-        chosen = _shuffled(whole.items, self.seed)[: self.limit]
+        eligible = self.eligible(whole.items)
+        chosen = _shuffled(eligible, self.seed)[: self.limit]
         self._items = [
             Item(item.name + mark, item.messages, item.case) for item in chosen for mark in sample_marks(self.repeats)
         ]
         names, sizes = [item.name for item in self._items], {"items": len(chosen), "of_items": len(whole.items)}
+        sizes |= {"in_subjects": len(eligible)} if len(eligible) < len(whole.items) else {}
+        counts = [*STATUSES, UNSCORED, *(["gap", "agreement"] if len(models) > 1 else [])]
         timed = [f"{metric}.{part}" for metric in TIMED for part in DISTRIBUTION_PARTS]
         return Work(
             blocks=[Block(model=model, count=len(names), items=names, attempts=self.retries + 1) for model in models],
-            measurements=[f"{self.name}.{name}" for name in (*whole.scores, *STATUSES, "success_rate", *timed)],
+            measurements=[f"{self.name}.{name}" for name in (*whole.scores, *counts, "success_rate", *timed)],
             data_sha256=whole.sha256,
             unmodified=whole.origin == "published" and whole.published and len(chosen) == len(whole.items),
             scaffold={**whole.scaffold, "origin": whole.origin, **sizes, "cases_sha256": json_sha256(self._cases())},
@@ -133,6 +144,21 @@ class Scored(Suite):
 
     def run(self, job: "Job") -> None:
         self._ask(job, (self._request(model, item) for item in self._items for model in job.plan.models))
+        if any(call.settled and not call.ok for call in read_lines(job.folder.calls_file, Record)):
+            self._hold_if_unscored(job)
+
+    def _hold_if_unscored(self, job: "Job") -> None:
+        """Keep a run from being sealed if most of a model's items could not be scored."""
+        from metax_bench.analysis.evaluation import Evidence
+
+        unscored = Counter(line["model"] for line in self.grade(Evidence.load(job.folder)) if not line["scores"])
+        for model, count in unscored.items():
+            if 2 * count * self.repeats > len(self._items):
+                job.refused.setdefault(model, Flag.of("mostly_unscored", model=model))
+
+    def _is_result(self, record: Record) -> bool:
+        """Whether a call shows that the server is up."""
+        return record.ok
 
     def _ask(self, job: "Job", requests: Iterable[Request]) -> None:
         """Make the calls, and go round again for those that the service failed, for as long as that settles any.
@@ -145,7 +171,7 @@ class Scored(Suite):
 
         def watch(_: Request, result: "ChatResult") -> None:
             record = result.record
-            in_a_row[record.target] = 0 if record.ok else in_a_row[record.target] + 1
+            in_a_row[record.target] = 0 if self._is_result(record) else in_a_row[record.target] + 1
             if not record.settled:
                 errors[:] = [error_flag(record.error_kind, record.error)]
             waited = self.retries and not record.settled  # the loop has twice as many items under way as calls
@@ -160,7 +186,9 @@ class Scored(Suite):
             """Those that have failed most go last, so that they cannot hold up the rest."""
             return sorted((each for each in among if attempt(each) and each.model not in job.refused), key=attempt)
 
-        owed = still_owed(requests)
+        owed = [] if job.stopped else still_owed(requests)
+        contexts = {model: published_context(job, model) for model in {request.model for request in owed}}
+        owed = [within_context(job, request, contexts[request.model]) for request in owed]
         while owed and not job.stopped:
             job.wait(closed_loop(job, map(dataclasses.replace, owed), self.concurrency, watch))
             asked, owed = len(owed), still_owed(owed)

@@ -40,9 +40,48 @@ WORDING: Wording = {
         "运行提前结束，已保存的 {count:,} 次回复尚未评分。可用 --resume 完成评分。",
     ),
     "no_verdict": (
-        "The judge gave no verdict on {count:,} replies: its call failed, was cut off or could not be read. They count "
-        "as unparsed, through no fault of the model. Choose another --judge.",
-        "裁判模型未对 {count:,} 次回复给出结论（调用失败、被截断或无法解析）。它们计为无法解析，但并非被测模型之过。请更换 --judge。",
+        "The judge gave no verdict on {count:,} replies of {model}, which are in no score: its call was refused, "
+        "filtered, cut off or unreadable. Choose another --judge or --max-tokens. {errors:sentences}",
+        "裁判模型未对 {model} 的 {count:,} 次回复给出结论（调用被拒绝、被过滤、被截断或无法解析），这些回复不计入得分。"
+        "请更换 --judge 或调整 --max-tokens。{errors:sentences}",
+    ),
+    "calls_refused": (
+        "{model}: the server refused {count:,} calls for a reason that says nothing of the model, so they are in no "
+        "score. Remove the cause, perhaps with a lower --max-tokens, and start a new run. The commonest error: {error}",
+        "{model}：服务器拒绝了 {count:,} 次调用，原因与模型能力无关，因此不计入得分。"
+        "请排除原因（可尝试调低 --max-tokens）后开始新的运行。最常见的错误：{error}",
+    ),
+    "calls_refused.cap": (
+        "{model}: the server refused {count:,} calls, as it has no room for a reply of {cap:,} tokens. They are in no "
+        "score. Start a new run with a lower --max-tokens. The commonest error: {error}",
+        "{model}：服务器容纳不下 {cap:,} 个 token 的回复，拒绝了 {count:,} 次调用，它们不计入得分。"
+        "请调低 --max-tokens 后开始新的运行。最常见的错误：{error}",
+    ),
+    "score_range": (
+        "{model}: the score leaves out {count:,} of {n:,} items. With them, it would lie between {low:share} and "
+        "{high:share}.",
+        "{model}：{n:,} 题中有 {count:,} 题未计入得分。若计入，得分将在 {low:share} 与 {high:share} 之间。",
+    ),
+    "mostly_unscored": (
+        "Most of {model}'s items could not be scored, and only a new run asks those again.",
+        "{model} 的大部分题目无法评分，这些题只有在新的运行中才会重测。",
+    ),
+    "small_context": (
+        "{model} has a context of {context:,} tokens, so {count:,} replies had a cap below --max-tokens, the lowest "
+        "{least:,}. If replies were cut off, raise the server's context.",
+        "{model} 的上下文长度为 {context:,} 个 token，因此 {count:,} 次回复的上限低于 --max-tokens，最低为 {least:,}。"
+        "如有回复被截断，请调大服务器的上下文长度。",
+    ),
+    "calls_as_text": (
+        "{model}: {count:,} replies have a tool call in their text, where no client would find it. Check the server's "
+        "chat template and tool parser, such as vLLM's --tool-call-parser.",
+        "{model}：有 {count:,} 次回复把工具调用写在了正文里，客户端无法识别。"
+        "请检查服务器的对话模板和工具解析器，如 vLLM 的 --tool-call-parser。",
+    ),
+    "subjects": (
+        "Only some subjects were asked ({names}), with {count:,} of {n:,} items. For a score to publish, leave out "
+        "--subject.",
+        "只考了部分科目（{names}），占 {n:,} 题中的 {count:,} 题。如需发布得分，请去掉 --subject。",
     ),
     "self_judged": (
         "{judge} judged its own replies, which it may favour, and its cost includes the judging. Choose another --judge.",

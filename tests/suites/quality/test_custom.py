@@ -121,9 +121,13 @@ def test_the_judge_is_logged_resumable_and_not_asked_again(run, server, cli):
 
     verdicts["Q2"] = "Hard to say."
     summary = run(data, "--resume", "run").json
-    assert statuses("run") == {"1": "correct", "2": "wrong", "3": "unparsed", "4": "truncated"}
+    assert statuses("run") == {"1": "correct", "2": "wrong", "3": "unscored", "4": "truncated"}
     score = measurement(summary, "custom.accuracy")
-    assert (score["value"], score["reproducibility_class"], score["official"]) == (0.25, "judge-based", False)
+    assert (score["value"], score["reproducibility_class"], score["official"]) == (
+        pytest.approx(1 / 3),
+        "judge-based",
+        False,
+    )
     assert "no_verdict" in flags(summary)
     assert summary["provenance"]["scaffold"]["rubric_sha256"] == sha256(judge.rubric)
     calls = [(call["model"], call["phase"], call["group"]) for call in lines("run/calls.jsonl") if call["ok"]]
