@@ -35,7 +35,7 @@ def compare(
     comparison = compared(folders, lang, model)
     document = comparison_document(comparison)
     if output:
-        write_file(output, to_markdown(document).encode())
+        write_file(output, to_markdown(comparison_document(comparison, most_changes=None)).encode())
     if json:
         print_json(comparison)
     else:

@@ -47,6 +47,9 @@ class ItemScores(msgspec.Struct):
     item: str | int | None = None
     group: str | None = None
     scores: dict[str, float | bool | None] = {}
+    status: object = None
+    expected: object = None
+    answer: object = None
 
 
 @dataclasses.dataclass

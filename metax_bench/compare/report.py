@@ -3,6 +3,7 @@
 import itertools
 import json
 
+from metax_bench.compare.agreement import Agreement, Change
 from metax_bench.compare.contrasts import FEWEST
 from metax_bench.compare.verdicts import Comparison, Difference
 from metax_bench.language import Language
@@ -11,6 +12,8 @@ from metax_bench.report.document import Bullets, Document, Notice, Paragraph, Pa
 from metax_bench.text import number
 
 LONGEST_VALUE = 60
+MOST_CHANGES = 20
+_UNREAD = {"unparsed": "无法解析", "truncated": "被截断", "failed": "调用失败"}
 _FACETS = {
     "benchmark": "测试内容",
     "subject": "被测对象",
@@ -27,11 +30,14 @@ _VERDICTS = {
 }
 
 
-def comparison_document(comparison: Comparison) -> Document:
+def comparison_document(comparison: Comparison, most_changes: int | None = MOST_CHANGES) -> Document:
+    """`most_changes` limits each list of the items that changed."""
     say = comparison.language
+    by_item = [part for each in comparison.agreements for part in _agreement(each, say, most_changes)]
     doubts: list[Part] = [Bullets([flag.message for flag in comparison.flags])] if comparison.flags else []
     sections = [
         Section(say("Result", "结果"), [*_settings(comparison), *_differences(comparison)]),
+        Section(say("Item by item", "逐题对比"), by_item),
         Section(say("How far to trust it", "可信程度"), [*doubts, _limit(comparison)]),
         Section(say("Method", "方法"), [_runs(comparison), *_method(comparison)]),
     ]
@@ -129,6 +135,39 @@ def _differences(comparison: Comparison) -> list[Part]:
         )
         tables.append(Table(caption, header, rows, len(labels), note="" if comparison.comparable else unfair))
     return tables
+
+
+def _change_row(change: Change, say: Language) -> list[str]:
+    def text(value: object) -> str:
+        words = " ".join(("–" if value is None else value if isinstance(value, str) else str(value)).split())
+        return words if len(words) <= LONGEST_VALUE else words[:LONGEST_VALUE] + "…"
+
+    answers = (
+        f"({say(status, _UNREAD[status])})" if status in _UNREAD else text(answer)
+        for status, answer in zip(map(str, change.statuses), change.answers, strict=True)
+    )
+    return [change.item, text(change.expected), *answers, "{:.3g} → {:.3g}".format(*change.scores)]
+
+
+def _agreement(agreement: Agreement, say: Language, most: int | None) -> list[Part]:
+    run, (first, second), n, changed = agreement.run, agreement.models, agreement.n, agreement.changed
+    score, answer, low, high = (
+        number(share, "share") for share in (agreement.same_score, agreement.same_answer, *(agreement.ci or (0, 1)))
+    )
+    text = say(
+        f"{run} ({second}) and A ({first}) have the same score on {score} of {n:,} items (95% interval: {low} to "
+        f"{high}), and the same answer on {answer}. {run} lost {agreement.lost:,} and gained {agreement.gained:,}.",
+        f"{run}（{second}）与 A（{first}）在 {n:,} 道题中有 {score} 得分相同（95% 区间：{low} 至 {high}），{answer} 答案相同。"
+        f"{run} 有 {agreement.lost:,} 题变差，{agreement.gained:,} 题变好。",
+    )
+    rows = [_change_row(change, say) for change in changed[:most]]
+    rest = say(
+        f"These are {len(rows):,} of {len(changed):,}. metax-bench compare lists all with --output or --json.",
+        f"共 {len(changed):,} 题，此处列出 {len(rows):,} 题。metax-bench compare 加 --output 或 --json 可列出全部。",
+    )
+    header = [say("Item", "题目"), say("Expected", "预期答案"), "A", run, say("Score", "得分")]
+    table = Table(say("Items that changed", "有变化的题目"), header, rows, 4, rest if len(rows) < len(changed) else "")
+    return [Paragraph(text), *([table] if rows else [])]
 
 
 def _limit(comparison: Comparison) -> Part:

@@ -7,6 +7,7 @@ import msgspec
 import pandas as pd
 
 from metax_bench.analysis.defaults import with_defaults
+from metax_bench.compare.agreement import Agreement, agreements
 from metax_bench.compare.contrasts import FEWEST, Scale
 from metax_bench.compare.fairness import failures, own_doubts, pair_doubts
 from metax_bench.compare.pairing import Models, Row, Side, compared_rows
@@ -78,6 +79,7 @@ class Comparison(msgspec.Struct, kw_only=True):
     obstacles: list[Flag]
     settings: list[Setting]
     differences: list[Difference]
+    agreements: list[Agreement] = []  # of scored runs
     flags: list[Flag]
 
     @property
@@ -206,6 +208,7 @@ def comparison_of(sides: Sequence[Side], settings: list[Setting], found: list[Di
         obstacles=obstacles,
         settings=settings,
         differences=found,
+        agreements=agreements(sides) if found else [],
         flags=list(_doubts(sides, settings, found, sentences)) if found else [],
     )
 
