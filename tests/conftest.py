@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -22,6 +23,7 @@ from metax_bench.evidence.platform import PLATFORM_HOSTS
 from metax_bench.simulator.process import simulator
 from metax_bench.simulator.settings import SimSettings
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -44,10 +46,31 @@ def no_real_service(tmp_path_factory):
                 patch.delenv(name)
         for name in ("GITEE_AI_TOKEN", "GITEE_AI_BASE_URL", "METAX_TARGET", "METAX_DEFAULT_MODEL", "METAX_TIMEOUT_S"):
             patch.setenv(name, "")
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each child would compile the package again
         patch.setenv("METAX_SIGNING_KEY", str(home / "signing_key"))
         patch.setenv("METAX_LOG_DIR", str(home / "logs"))
         patch.setenv("METAX_DATA_DIR", str(home / "data"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def blank_figures():
+    """Rendering takes longer than all else in a run. Figures are built, but saved blank unless `real_figures` is used."""
+    from matplotlib.figure import Figure
+    from PIL import Image
+
+    def save_blank(_, file, **__):
+        Image.new("1", (160, 64), 1).save(file, "png")
+
+    render = Figure.savefig
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Figure, "savefig", save_blank)
+        yield render
+
+
+@pytest.fixture
+def real_figures(blank_figures, monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", blank_figures)
 
 
 @pytest.fixture(autouse=True)

@@ -49,7 +49,9 @@ def test_a_kept_run_is_verified_with_its_digest_and_time_stamps():
 
 
 @pytest.mark.parametrize("name", SEALED)
-def test_a_kept_run_is_reported_again_with_the_same_numbers(name, cli):
+def test_a_kept_run_is_reported_again_with_the_same_numbers(name, cli, request):
+    if name.endswith("zh"):  # so each suite's figures are rendered once, and a missing glyph fails
+        request.getfixturevalue("real_figures")
     kept = mb.RunFolder(KEPT / "runs" / name)
     cli("report", kept.path, "--out", "again", *(["--seal-partial"] if name == "partial" else []))
     again, published = mb.RunFolder.open("again"), numbers(kept.summary)

@@ -24,6 +24,7 @@ from metax_bench.report.html import to_html
 from metax_bench.report.markdown import escape, to_markdown
 from metax_bench.text import number, one_line, printable
 
+pytestmark = pytest.mark.usefixtures("real_figures")
 PIECES = [
     *"|\\`*_~#<>&$![]()-+=:.'\" \n\t\r1a中",
     *("<script>alert(1)</script>", "<img src=x onerror=alert(1)>", "</title>", "<!--", "&amp;", "&#60;", "{{ 7 }}"),
