@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from metax_bench.config.settings import shown
 from metax_bench.errors import EvidenceError
@@ -117,6 +118,13 @@ def blocks(path: Path) -> Iterator[pa.Table]:
 def read_log(path: Path | str) -> pa.Table:
     """Every call in a JSONL log, typed."""
     return pa.concat_tables(blocks(Path(path)))
+
+
+def chunk_gaps(path: Path) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    """For each block of a log: where each call's gaps begin, with the end of the last; and the gaps in microseconds."""
+    for block in blocks(path):
+        lengths = pc.fill_null(pc.list_value_length(block["chunk_gaps_us"]), 0).to_numpy()
+        yield np.append(0, np.cumsum(lengths)), pc.list_flatten(block["chunk_gaps_us"]).to_numpy()
 
 
 def load_calls(path: Path, parquet: Path | None = None) -> pd.DataFrame:

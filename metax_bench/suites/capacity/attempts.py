@@ -1,21 +1,17 @@
 """What a capacity run observes of its levels, besides the calls."""
 
-from typing import Literal, cast
+from typing import Literal
 
 import msgspec
 
 from metax_bench.evidence.folder import RunFolder
 
 Axis = Literal["concurrency", "rate", "speed"]
+SOAK_S = 120.0  # a level at least this long is a soak test
 
 
-def group_name(axis: Axis, load: float) -> str:
-    return f"{axis}={load:.10g}"
-
-
-def axis_and_load(group: str) -> tuple[Axis, float]:
-    axis, _, load = group.partition("=")
-    return cast(Axis, axis), float(load)
+def is_soak(duration_s: float | None) -> bool:
+    return (duration_s or 0) >= SOAK_S
 
 
 class Clock(msgspec.Struct):
@@ -34,6 +30,7 @@ class LevelAttempt(msgspec.Struct, kw_only=True):
     attempt: int
     finished: bool = False
     clocks: list[Clock] = []
+    continues: bool = False  # it goes on from the attempt before, and both count
 
 
 def read_attempts(folder: RunFolder) -> list[LevelAttempt]:
@@ -45,5 +42,13 @@ def save_attempts(folder: RunFolder, attempts: list[LevelAttempt]) -> None:
 
 
 def last_attempts(attempts: list[LevelAttempt]) -> list[LevelAttempt]:
-    """The attempts that count."""
-    return list({(attempt.model, attempt.group): attempt for attempt in attempts}.values())
+    return [parts[-1] for parts in counted_attempts(attempts).values()]
+
+
+def counted_attempts(attempts: list[LevelAttempt]) -> dict[tuple[str, str], list[LevelAttempt]]:
+    """By model and group: the last attempt, after any that it goes on from."""
+    counted: dict[tuple[str, str], list[LevelAttempt]] = {}
+    for attempt in attempts:
+        level = attempt.model, attempt.group
+        counted[level] = [*counted.get(level, ()), attempt] if attempt.continues else [attempt]
+    return counted

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from metax_bench.compare.contrasts import FEWEST, ClosedLoop, Contrast, closed_loop_contrast, rate_contrast
-from metax_bench.compare.pairing import Models, Row, Side, time_rows, untested
-from metax_bench.suites.capacity.levels import MeasuredLevel, measured_levels
+from metax_bench.compare.pairing import Models, Row, Side, time_rows
+from metax_bench.suites.capacity.levels import MeasuredLevel, curves_of, measured_levels
+from metax_bench.suites.capacity.shapes import shape_group, shapes_of
 from metax_bench.suites.capacity.windows import Window
 
 SCHEDULED = ("scheduled_ttft_ms", "tpot_ms", "scheduled_total_ms")
@@ -26,9 +28,9 @@ class Throughput(NamedTuple):
     def of(self, level: MeasuredLevel) -> float:
         return level.per_second(self.what, self.among) * (level.replies.batch if self.what == "calls" else 1)
 
-    def amounts(self, calls: pd.DataFrame) -> "pd.Series[float]":
-        each = pd.Series(1.0, calls.index) if self.what == "calls" else calls[self.what]
-        return each.where(calls[self.among], 0).fillna(0)
+    def amounts(self, calls: pd.DataFrame) -> NDArray[np.float64]:
+        each = 1.0 if self.what == "calls" else np.nan_to_num(calls[self.what].to_numpy(float))
+        return np.where(calls[self.among].to_numpy(), each, 0.0)
 
 
 OUTPUT = Throughput("output_tokens_per_s", "tokens/s", "output_tokens")
@@ -37,7 +39,7 @@ INPUTS = Throughput("inputs_per_s", "inputs/s", "calls"), Throughput("input_toke
 
 
 def _rates(level: MeasuredLevel, throughput: Throughput) -> list[float]:
-    """A throughput in equal parts of a level's window, scaled so that their mean is the report's figure."""
+    """A throughput in equal parts of a level's longest window, scaled so that their mean is the report's figure."""
     if not level.window:
         return []
     calls, edges = level.calls, np.linspace(level.window.opens, level.window.closes, FEWEST + 1)
@@ -48,12 +50,13 @@ def _rates(level: MeasuredLevel, throughput: Throughput) -> list[float]:
 
 def _closed_loop(level: MeasuredLevel, throughput: Throughput) -> ClosedLoop:
     """With the calls that met the full load from end to end, or if those are too few, with all."""
-    calls = level.timed
-    if level.window:
-        later = calls if level.settings["ramp"] else calls.iloc[int(level.load) :]
-        if len(loaded := later[later.end_s <= level.window.closes]) >= FEWEST:
-            calls = loaded
-    return ClosedLoop(throughput.of(level), throughput.amounts(calls), calls.scheduled_total_ms.fillna(0))
+    calls, ends = level.timed, level.timed.end_s.to_numpy()
+    loaded = (np.arange(len(calls)) >= (0 if level.settings["ramp"] else level.load)) & (
+        ends <= max((window.closes for window in level.windows), default=-np.inf)
+    )
+    kept = loaded if loaded.sum() >= FEWEST else slice(None)
+    times = np.nan_to_num(calls.scheduled_total_ms.to_numpy())
+    return ClosedLoop(throughput.of(level), throughput.amounts(calls)[kept], times[kept])
 
 
 def _writing_ms(level: MeasuredLevel) -> "pd.Series[float]":
@@ -69,13 +72,17 @@ def _contrast(a: MeasuredLevel, b: MeasuredLevel, throughput: Throughput) -> Con
 
 
 def rows(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
-    """Each level's last attempt, timed from when its calls were due."""
+    """Each level, timed from when its calls were due, and then each shape's highest load within its limits."""
     others = {level.group: level for level in measured_levels(other.evidence) if level.model == models[1]}
-    for a in sorted(measured_levels(baseline.evidence), key=lambda level: level.load):
+    for a in itertools.chain(*curves_of(measured_levels(baseline.evidence)).values()):
         if a.model != models[0] or not (b := others.get(a.group)):
             continue
         written = (OUTPUT, GOODPUT) if a.limits and b.limits else (OUTPUT,)
         for throughput in written if a.replies.written else INPUTS:
             yield Row(f"capacity.{throughput.name}", throughput.unit, a.group, _contrast(a, b, throughput))
         yield from time_rows("capacity", a.group, a.timed, b.timed, False, SCHEDULED)
-    yield from untested(baseline, other, models, ["capacity.max_load"])
+    for group in map(shape_group, shapes_of(baseline.evidence.plan.settings)):
+        before = baseline.summary.find("capacity.max_load", models[0], group)
+        after = other.summary.find("capacity.max_load", models[1], group)
+        if before and after and before.unit == after.unit and (values := (before.value, after.value)) != (None, None):
+            yield Row(before.name, before.unit, group, Contrast("relative", values, (before.n, after.n), single=True))

@@ -3,18 +3,32 @@
 import math
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pandas as pd
 
 from metax_bench.analysis.evaluation import Evaluation, Evidence, planned_faults
-from metax_bench.analysis.statistics import proportion, quantile, tidy
+from metax_bench.analysis.statistics import proportion, quantile, series, tidy
+from metax_bench.errors import SettingsError
 from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement
-from metax_bench.suites.capacity.attempts import Axis, axis_and_load, group_name
+from metax_bench.suites.capacity.attempts import Axis
 from metax_bench.suites.capacity.checks import capacity_doubts
-from metax_bench.suites.capacity.levels import MeasuredLevel, measured_levels, verdicts, within
-from metax_bench.suites.capacity.names import DISTRIBUTIONS, LOAD_UNITS, OF_A_LEVEL, PARTS, turn_names
+from metax_bench.suites.capacity.levels import MeasuredLevel, curves_of, measured_levels, verdicts, within
+from metax_bench.suites.capacity.names import (
+    ALSO_MEAN_AND_P90,
+    DISTRIBUTIONS,
+    GAP_PARTS,
+    LOAD_UNITS,
+    OF_A_LEVEL,
+    OF_AN_INTERVAL,
+    PARTS,
+    given,
+    turn_names,
+)
 from metax_bench.suites.capacity.search import highest_met
+from metax_bench.suites.capacity.shapes import group_name, place_of, shape_group, shapes_of
+from metax_bench.suites.capacity.soak import intervals, outages
 
 
 def _figure(name: str, model: str, group: str | None, value: float | None, unit: str, n: int) -> Measurement:
@@ -37,12 +51,36 @@ def _of_turns(level: MeasuredLevel) -> Iterator[Measurement]:
         yield _figure(f"{name}.cached_share", model, group, _cached_share(served), "share", len(served))
 
 
+def _of_intervals(level: MeasuredLevel) -> Iterator[Measurement]:
+    model, group = level.model, level.group
+    for place, interval in enumerate(intervals(level), start=1):
+        name, calls, n = f"interval_{place}", interval.calls, len(interval.calls)
+        yield _figure(f"{name}.began", model, group, math.floor(interval.span.opens), "s since 1970", n)
+        yield _figure(f"{name}.seconds", model, group, interval.span.seconds, "s", n)
+        yield proportion(f"capacity.{name}.success_rate", model, calls.ok, group)
+        yield _figure(f"{name}.calls_per_s", model, group, interval.calls_per_s, "calls/s", n)
+        yield _figure(f"{name}.output_tokens_per_s", model, group, interval.output_tokens_per_s, "tokens/s", n)
+        for metric, part in (each.split(".") for each in OF_AN_INTERVAL):
+            yield quantile(f"capacity.{name}.{metric}.{part}", model, calls[metric][calls.ok], PARTS[part], "ms", group)
+    out_s = sum(outage.ended - outage.began for outage in outages(level))
+    yield _figure("outage_s", model, group, out_s, "s", len(level.timed))
+
+
+def _of_gaps(level: MeasuredLevel) -> Iterator[Measurement]:
+    """They have no intervals: the gaps of one reply, and of the replies beside it, are far from independent."""
+    gaps = level.gaps
+    figures = {"mean": gaps.mean_ms(), **{part: gaps.quantile_ms(q) for part, q in GAP_PARTS.items()}}
+    return (
+        _figure(f"chunk_gap_ms.{part}", level.model, level.group, ms, "ms", len(gaps)) for part, ms in figures.items()
+    )
+
+
 def _of_level(level: MeasuredLevel) -> Iterator[Measurement]:
     model, group, timed, n = level.model, level.group, level.timed, len(level.timed)
     served = timed[timed.ok]
     figures = {
         "in_flight": level.in_flight(),
-        "window_s": level.window and level.window.seconds,
+        "window_s": level.window_s,
         "calls_per_s": level.per_second("calls"),
         "inputs_per_s": level.replies.batch * level.per_second("calls"),
         "input_tokens_per_s": level.per_second("prompt_tokens"),
@@ -53,33 +91,45 @@ def _of_level(level: MeasuredLevel) -> Iterator[Measurement]:
         "total_ms.mean": served.total_ms.mean(),
         "cached_share": _cached_share(served),
     }
+    figures["total_tokens_per_s"] = level.per_second("prompt_tokens") + level.per_second("output_tokens")
     yield proportion("capacity.success_rate", model, timed.ok, group)
     yield _figure("achieved_load", model, group, level.achieved_load, LOAD_UNITS[level.axis], n)
     yield from (_figure(name, model, group, figures[name], unit, n) for name, unit in OF_A_LEVEL.items())
     for metric, unit in DISTRIBUTIONS.items():
-        values = (timed if metric in ("queue_ms", "lag_ms") else served)[metric]
+        values = series((timed if metric in ("queue_ms", "lag_ms") else served)[metric].to_numpy())
         yield from (quantile(f"capacity.{metric}.{part}", model, values, q, unit, group) for part, q in PARTS.items())
+        if metric in ALSO_MEAN_AND_P90:
+            yield _figure(f"{metric}.mean", model, group, values.mean() if len(values) else None, unit, len(values))
+            yield quantile(f"capacity.{metric}.p90", model, values, 0.9, unit, group)
+    yield from _of_gaps(level)
     yield from _of_turns(level)
+    yield from _of_intervals(level) if level.soak else ()
     for limit in level.limits:
         yield proportion(f"capacity.within.{limit.name}", model, within(timed, limit), group)
     if level.limits:
         yield _figure("limits_met", model, group, level.met, "", n)
 
 
-def load_curve(measurements: Iterable[Measurement], model: str) -> pd.DataFrame:
-    """One model's measurements as a table with a row for each load. The index is named for the kind of load.
+def load_curve(measurements: Iterable[Measurement], model: str, shape: str | None = None) -> pd.DataFrame:
+    """One model's measurements, of one shape if the run has any, as a table with a row for each load.
 
-    What its API cannot give is a column of nulls.
+    The index is named for the kind of load. What its API cannot give is a column of nulls.
     """
     rows: dict[float, dict[str, float | None]] = {}
     axis = "concurrency"
     for measurement in measurements:
-        if measurement.qualified_model == model and measurement.group:
-            axis, load = axis_and_load(measurement.group)
-            rows.setdefault(load, {})[measurement.name.removeprefix("capacity.")] = measurement.value
-    curve = pd.DataFrame.from_dict(rows, orient="index", dtype=float).sort_index().rename_axis(axis)
-    usual = [*OF_A_LEVEL, *(f"{metric}.{part}" for metric in DISTRIBUTIONS for part in PARTS)]
-    return curve.reindex(columns=list(dict.fromkeys([*curve.columns, *usual]))) if rows else curve
+        if measurement.qualified_model != model:
+            continue
+        place = place_of(measurement.group)
+        if place.shape and not shape:
+            raise SettingsError(f"This run has shapes. Name one, as in load_curve(…, shape={place.shape!r}).")
+        if place.axis and place.load and place.shape == shape:
+            axis = place.axis
+            rows.setdefault(place.load, {})[measurement.name.removeprefix("capacity.")] = measurement.value
+    usual = [*OF_A_LEVEL, *(f"{metric}.{part}" for metric in DISTRIBUTIONS for part in PARTS)] if rows else []
+    names, loads = list(dict.fromkeys([*(name for row in rows.values() for name in row), *usual])), sorted(rows)
+    values = np.array([[rows[load].get(name) for name in names] for load in loads], dtype=float)
+    return pd.DataFrame(values.reshape(len(loads), len(names)), pd.Index(loads, name=axis), names)
 
 
 def knee(curve: pd.DataFrame) -> float | None:
@@ -89,19 +139,19 @@ def knee(curve: pd.DataFrame) -> float | None:
 
 
 def capacity_measurements(levels: list[MeasuredLevel]) -> list[Measurement]:
-    """For each model: what its levels show together, then each level's own, from the lowest load up."""
+    """For each model and shape: what its levels show together, then each level's own, from the lowest load up."""
     measurements = []
-    for model in dict.fromkeys(level.model for level in levels):
-        own = sorted((level for level in levels if level.model == model), key=lambda level: level.load)
+    for (model, shape), own in curves_of(levels).items():
+        group = shape_group(shape)
         each = [measurement for level in own for measurement in _of_level(level)]
-        curve, unit, n = load_curve(each, model), LOAD_UNITS[own[0].axis], len(own)
+        curve, unit, n = load_curve(each, model, shape), LOAD_UNITS[own[0].axis], len(own)
         if own[0].limits:
-            measurements.append(_figure("max_load", model, None, highest_met(verdicts(own, model)), unit, n))
-        measurements.append(_figure("knee", model, None, knee(curve), unit, n))
-        measurements.append(_figure("peak_tokens_per_s", model, None, curve.output_tokens_per_s.max(), "tokens/s", n))
+            measurements.append(_figure("max_load", model, group, highest_met(verdicts(own, model, shape)), unit, n))
+        measurements.append(_figure("knee", model, group, knee(curve), unit, n))
+        measurements.append(_figure("peak_tokens_per_s", model, group, curve.output_tokens_per_s.max(), "tokens/s", n))
         measurements += each
     replies = {level.model: level.replies for level in levels}
-    return [measurement for measurement in measurements if replies[measurement.model or ""].give(measurement.name)]
+    return [measurement for measurement in measurements if given(replies[measurement.model or ""], measurement.name)]
 
 
 def _plan_faults(plan: Plan) -> Iterator[Fault]:
@@ -109,7 +159,15 @@ def _plan_faults(plan: Plan) -> Iterator[Fault]:
     if not (settings["trace"] or (settings["rate"] and settings["duration"])):  # there, --runs is only a cap
         yield from planned_faults(plan, "runs", (block.count // settings["turns"] for block in levels))
     axis: Axis = "speed" if settings["trace"] else "rate" if settings["rate"] else "concurrency"
-    asked, planned = {group_name(axis, load) for load in settings[axis]}, {block.group for block in levels}
+    shapes, planned = shapes_of(settings), {block.group for block in levels}
+    asked = {group_name(axis, load, shape) for load in settings[axis] for shape in shapes}
+    if levels and {place_of(group).shape for group in planned} != set(shapes):
+        yield Fault(
+            "plan.json",
+            None,
+            "Its work has other shapes than its setting shapes.",
+            "计划中的长度组合与其设置 shapes 不符。",
+        )
     if asked and not (asked <= planned if settings["search"] else asked == planned):
         yield Fault(
             "plan.json",

@@ -1,37 +1,41 @@
 """A capacity run's calls, level by level. The search asks these for their verdicts, as does the report."""
 
 import math
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
 
-import msgspec
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from metax_bench.analysis.apis import Replies
 from metax_bench.analysis.evaluation import Evidence
-from metax_bench.analysis.metrics import measured
-from metax_bench.evidence.folder import whole_lines
-from metax_bench.evidence.record import Record
-from metax_bench.suites.capacity.attempts import LevelAttempt, axis_and_load, last_attempts, read_attempts
-from metax_bench.suites.capacity.slos import JUDGED, Slo, parse_slos
+from metax_bench.suites.capacity.attempts import LevelAttempt, counted_attempts, is_soak, read_attempts
+from metax_bench.suites.capacity.chunks import Chunks, Gaps, Wanted, read_chunks
+from metax_bench.suites.capacity.shapes import limits_of, place_of, shapes_of
+from metax_bench.suites.capacity.slos import JUDGED, Slo
 from metax_bench.suites.capacity.windows import Window, backlog_grew, closed_window, open_window, whole_window
 
-_USED = """seq phase item worker timestamp ok error_kind queue_ms wait_ms lag_ms ttft_ms first_answer_ms last_token_ms
-total_ms tpot_ms decode_tokens_per_s max_gap_ms bursts buffered prompt_tokens output_tokens cache_read_tokens
-asked_input_tokens asked_output_tokens"""
+_USED = """seq phase item worker timestamp ok settled error_kind queue_ms wait_ms lag_ms ttft_ms first_answer_ms
+last_token_ms total_ms tpot_ms decode_tokens_per_s max_gap_ms bursts buffered prompt_tokens output_tokens
+cache_read_tokens asked_input_tokens asked_output_tokens"""
+
+Rows = NDArray[np.intp]
 
 
-def _on_one_clock(calls: pd.DataFrame, attempt: LevelAttempt) -> pd.DataFrame:
+def _on_one_clock(calls: pd.DataFrame, rows: Iterable[tuple[LevelAttempt, Rows]]) -> pd.DataFrame:
     """The calls with their instants, in seconds since 1970 by the writer's clock, and their waits from being due."""
-    worker = calls.worker.fillna(0)
-    ahead_ms = worker.map({clock.worker: clock.offset_ms for clock in attempt.clocks}).astype(float).fillna(0)
+    worker, ahead_ms = calls.worker.fillna(0), np.zeros(len(calls))
+    for attempt, own in rows:
+        for clock in attempt.clocks:
+            ahead_ms[own[worker.to_numpy()[own] == clock.worker]] = clock.offset_ms
     sent = calls.timestamp.dt.as_unit("us").astype("int64") / 1e6 - ahead_ms / 1e3  # total_seconds rounds by version
     queue_ms = calls.queue_ms.fillna(0)
     wait_ms = calls.wait_ms.fillna(queue_ms)
     end = sent + calls.total_ms.fillna(0) / 1e3
     return calls.assign(
         worker=worker,
+        sent_s=sent,
         due_s=sent - wait_ms / 1e3,
         start_s=sent - (wait_ms - queue_ms) / 1e3,  # a call that is connecting is in flight
         first_s=(sent + calls.ttft_ms / 1e3).fillna(end),
@@ -47,96 +51,158 @@ def within(calls: pd.DataFrame, limit: Slo) -> "pd.Series[bool]":
     """Which calls kept to a limit. One that failed, or that could not be timed, did not."""
     if not limit.metric:
         return calls.ok
-    kept = calls[JUDGED[limit.metric]] <= limit.most_ms
+    kept = calls[JUDGED[limit.metric]].to_numpy() <= limit.most_ms
     if limit.metric in ("tpot_ms", "max_gap_ms"):  # a reply of a token or two has no pace
-        kept |= (calls.bursts == 1) & ~calls.buffered & calls.output_tokens.notna()
-    return calls.ok & kept
+        kept |= (calls.bursts.to_numpy() == 1) & ~calls.buffered.to_numpy() & pd.notna(calls.output_tokens.to_numpy())
+    return pd.Series(calls.ok.to_numpy() & kept, calls.index)
 
 
 def meet(calls: pd.DataFrame, limits: Iterable[Slo]) -> bool:
     return not calls.empty and all(within(calls, limit).sum() >= limit.share * len(calls) - 1e-9 for limit in limits)
 
 
-class MeasuredLevel:
-    """The last attempt at one level.
+class Sitting:
+    """The calls of one attempt at a level. Only a soak test that was resumed has several that count."""
 
-    `calls` includes its ramp. `timed` are the calls whose times count, in the order in which they were due.
-    """
-
-    def __init__(self, attempt: LevelAttempt, evidence: Evidence) -> None:
-        calls, settings, self._log = evidence.calls, evidence.plan.settings, evidence.folder.calls_file
-        own = (calls.model == attempt.model) & (calls.group == attempt.group) & (calls.attempt == attempt.attempt)
-        self.attempt, self.model, self.group, self.settings = attempt, attempt.model, attempt.group, settings
-        self.axis, self.load = axis_and_load(attempt.group)
-        self.limits, self.replies = parse_slos(settings["limits"]), Replies.of(evidence.plan, attempt.model)
-        used = calls.loc[own, calls.columns.intersection(_USED.split())]
-        self.calls = _on_one_clock(used, attempt)
-        self.calls["turn"] = self.calls.item.astype(int) % settings["turns"]
-        self.calls["good"] = self.calls.ok
-        for limit in self.limits:
-            self.calls["good"] &= within(self.calls, limit)
-        self.timed = measured(self.calls).sort_values("due_s", kind="stable")
+    def __init__(self, attempt: LevelAttempt, calls: pd.DataFrame, turns: int, continued: bool) -> None:
+        self.attempt, self.calls, self._turns = attempt, calls, turns
+        # What the break took from a soak test is no failure of the server's.
+        dropped = ("cancelled", "lost") if continued else ("cancelled",)
+        counted = np.flatnonzero((calls.phase.to_numpy() == "measure") & ~np.isin(calls.error_kind.to_numpy(), dropped))
+        self.timed = calls.take(
+            counted[np.lexsort((calls.sent_s.to_numpy()[counted], calls.due_s.to_numpy()[counted]))]
+        )
 
     @cached_property
     def sessions(self) -> pd.DataFrame:
         """A row for each conversation."""
-        number = self.calls.item.astype(int) // self.settings["turns"]
+        if self._turns == 1:
+            return self.calls
         spans = {"due_s": "min", "start_s": "min", "end_s": "max", "ok": "all", "worker": "first"}
-        return self.calls.groupby([self.calls.phase, number]).agg(spans).reset_index()
+        return self.calls.groupby(["phase", "conversation"]).agg(spans).reset_index()
 
     @cached_property
-    def window(self) -> Window | None:
-        """None if the level was cut short: the calls that were lost had done work that nobody can count."""
-        if not self.attempt.finished or self.timed.empty:
+    def sending(self) -> Window:
+        """From when the first timed call was due to when the last was."""
+        return Window(self.timed.due_s.min(), self.timed.due_s.max())
+
+    @cached_property
+    def known_until(self) -> float:
+        """Calls that a break took had done work that nobody can count."""
+        return float(np.min(self.calls.start_s.to_numpy()[~self.calls.settled.to_numpy()], initial=math.inf))
+
+    def window(self, axis: str, load: float) -> Window | None:
+        if self.timed.empty:
             return None
-        if self.axis == "concurrency":
-            window = closed_window(self.sessions, int(self.load), len(self.attempt.clocks) or 1)
+        until = math.inf if self.attempt.finished else self.known_until
+        if axis == "concurrency":
+            window = closed_window(self.sessions, int(load), len(self.attempt.clocks) or 1, until)
         else:
-            window = open_window(self.sessions) if self.axis == "rate" else whole_window(self.sessions)
+            window = open_window(self.sessions) if axis == "rate" else whole_window(self.sessions)
+        window = window._replace(closes=min(window.closes, until))
         return window if window.seconds > 0 else None
 
+
+class MeasuredLevel:
+    """One level: its last attempt, with any that this went on from.
+
+    `calls` includes its ramp. `timed` are the calls whose times count, in the order in which they were due.
+    """
+
+    def __init__(
+        self, evidence: Evidence, sittings: Sequence[Sitting], chunks: Callable[["MeasuredLevel"], Chunks]
+    ) -> None:
+        self.sittings, self.attempt, self._chunks = sittings, sittings[-1].attempt, chunks
+        self.model, self.group, self.settings = self.attempt.model, self.attempt.group, evidence.plan.settings
+        self.shape, axis, load = place_of(self.group)
+        self.axis, self.load = axis or "concurrency", load or 0.0
+        self.limits, self.replies = limits_of(self.settings, self.shape), Replies.of(evidence.plan, self.model)
+        self.soak = is_soak(self.settings["duration"])
+        self.calls, self.timed = _joined([each.calls for each in sittings]), _joined([each.timed for each in sittings])
+
     @cached_property
-    def _written(self) -> "pd.Series[float]":
-        """The share of each reply that arrived in the window.
+    def _windows(self) -> dict[Sitting, Window]:
+        found = {sitting: sitting.window(self.axis, self.load) for sitting in self.sittings if self.attempt.finished}
+        steady = any(window and window.steady for window in found.values())
+        return {sitting: window for sitting, window in found.items() if window and window.steady == steady}
+
+    @property
+    def windows(self) -> list[Window]:
+        """Where throughput is counted: one to a sitting, so never across a break. A level that is cut short has none."""
+        return list(self._windows.values())
+
+    @property
+    def window(self) -> Window | None:
+        """The longest of them."""
+        return max(self.windows, key=lambda window: window.seconds, default=None)
+
+    @property
+    def window_s(self) -> float:
+        return sum(window.seconds for window in self.windows) or math.nan
+
+    def _holds(self, instants: NDArray[np.float64]) -> NDArray[np.bool_]:
+        return np.asarray(np.any([window.holds(instants) for window in self.windows], axis=0))
+
+    def _shares(self, begins: str, ends: str, windows: Sequence[Window]) -> NDArray[np.float64]:
+        spans = self.calls[begins].to_numpy(), self.calls[ends].to_numpy()
+        return sum((window.shares(*spans) for window in windows), np.zeros(len(self.calls)))
+
+    @cached_property
+    def _crossing(self) -> Rows:
+        """The places in `calls` of the replies that cross the edge of a window."""
+        shares = self._shares("first_s", "last_s", self.windows)
+        return np.flatnonzero(self.calls.ok.to_numpy() & (shares > 0) & (shares < 1))
+
+    @property
+    def wanted_chunks(self) -> Wanted:
+        return Wanted(self.timed.row.to_numpy()[self.timed.ok.to_numpy()], self.calls.row.to_numpy()[self._crossing])
+
+    @property
+    def gaps(self) -> Gaps:
+        """Between the chunks of the successful timed calls."""
+        return self._chunks(self).gaps
+
+    @cached_property
+    def _written(self) -> NDArray[np.float64]:
+        """The share of each reply that arrived in a window.
 
         Replies speed up as a level drains, so those that cross an edge are counted by their chunks' own times.
         """
-        calls, window = self.calls, self.window
-        assert window
-        shares = pd.Series(window.shares(calls.first_s, calls.last_s), calls.index)
-        crossing = calls[calls.ok & (shares > 0) & (shares < 1)]
-        rows = dict(zip(crossing.seq, crossing.index, strict=True))
-        for seq, line in enumerate(whole_lines(self._log) if rows else ()):
-            if seq in rows:
-                gaps_us = msgspec.json.decode(line, type=Record).chunk_gaps_us or []
-                shares[rows[seq]] = window.holds(calls.first_s[rows[seq]] + np.cumsum([0, *gaps_us]) / 1e6).mean()
+        shares = self._shares("first_s", "last_s", self.windows)
+        rows, first_s = self.calls.row.to_numpy(), self.calls.first_s.to_numpy()
+        for place in self._crossing:
+            after_us = np.concatenate([[0], self._chunks(self).kept_us[rows[place]].cumsum()])
+            shares[place] = np.count_nonzero(self._holds(first_s[place] + after_us / 1e6)) / len(after_us)
         return shares
 
     def per_second(self, what: str, among: str = "ok") -> float:
         """Calls, `prompt_tokens` or `output_tokens` a second, of those that are `ok` or `good`."""
-        calls, window = self.calls, self.window
-        if not window:
+        if not self.windows:
             return math.nan
-        shares = window.holds(calls.first_s) if what == "prompt_tokens" else self._written.to_numpy()
-        return window.per_second(1 if what == "calls" else calls[what].to_numpy(), shares * calls[among].to_numpy())
+        calls = self.calls
+        shares = self._holds(calls.first_s.to_numpy()) if what == "prompt_tokens" else self._written
+        amounts = 1 if what == "calls" else calls[what].to_numpy()
+        return Window(0, self.window_s).per_second(amounts, shares * calls[among].to_numpy())
 
     def in_flight(self, window: Window | None = None) -> float:
         """The mean number of calls in flight."""
-        window, calls = window or self.window, self.calls
-        lasted = (calls.end_s - calls.start_s).to_numpy()
-        return window.per_second(lasted, window.shares(calls.start_s, calls.end_s)) if window else math.nan
+        if not (windows := [window] if window else self.windows):
+            return math.nan
+        lasted = self.calls.end_s.to_numpy() - self.calls.start_s.to_numpy()
+        seconds = sum(each.seconds for each in windows)
+        return Window(0, seconds).per_second(lasted, self._shares("start_s", "end_s", windows))
 
     @cached_property
     def achieved_load(self) -> float:
-        if self.axis == "concurrency" or not self.window:
+        if self.axis == "concurrency" or not self.windows:
             return self.in_flight()
-        timed = self.sessions[self.sessions.phase == "measure"]
-        planned, taken = (float(timed[name].max() - timed[name].min()) for name in ("due_s", "start_s"))
+        timed = [sitting.sessions[sitting.sessions.phase == "measure"] for sitting in self._windows]
+        planned, taken = (sum(float(np.ptp(each[name].to_numpy())) for each in timed) for name in ("due_s", "start_s"))
         return self.load * planned / taken if planned > 1e-3 and taken > 0 else math.nan
 
     @cached_property
     def piled_up(self) -> bool:
-        return self.axis == "rate" and self.window is not None and backlog_grew(self.sessions, self.window)
+        return self.axis == "rate" and any(backlog_grew(each.sessions, span) for each, span in self._windows.items())
 
     @cached_property
     def met(self) -> bool | None:
@@ -146,10 +212,65 @@ class MeasuredLevel:
         return not self.piled_up and meet(self.timed, self.limits)
 
 
+def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    return frames[0] if len(frames) == 1 else pd.concat(frames)
+
+
+def _build(evidence: Evidence, attempts: list[LevelAttempt]) -> list[MeasuredLevel]:
+    """What can be said of each call is worked out for all at once. `row` is a call's line in the log, from 0."""
+    settings, every = evidence.plan.settings, evidence.calls
+    loading = every.phase.isin(["ramp", "measure"])
+    places = every.loc[loading, ["model", "group", "attempt"]].groupby(["model", "group", "attempt"]).indices
+    counted = [
+        [(each, np.asarray(places.get((*level, each.attempt), []), np.intp)) for each in own]
+        for level, own in counted_attempts(attempts).items()
+    ]
+    pairs = [pair for own in counted for pair in own]
+    calls = _on_one_clock(every.loc[loading, every.columns.intersection(_USED.split())], pairs)
+    conversation, turn = np.divmod(calls.item.astype(int).to_numpy(), settings["turns"])
+    good = calls.ok.to_numpy().copy()
+    for shape in shapes_of(settings):
+        own = np.concatenate([[], *(rows for each, rows in pairs if place_of(each.group).shape == shape)]).astype(int)
+        for limit in limits_of(settings, shape):
+            good[own] &= within(calls, limit).to_numpy()[own]
+    calls = calls.assign(row=calls.index, conversation=conversation, turn=turn, good=good).copy()  # in few blocks
+
+    @cache
+    def chunks() -> dict[MeasuredLevel, Chunks]:
+        found = read_chunks(evidence.folder.calls_file, [level.wanted_chunks for level in levels])
+        return dict(zip(levels, found, strict=True))
+
+    levels: list[MeasuredLevel] = []
+    for parts in counted:
+        sittings = [
+            Sitting(each, calls.take(rows), settings["turns"], each is not parts[-1][0]) for each, rows in parts
+        ]
+        levels.append(MeasuredLevel(evidence, sittings, lambda level: chunks()[level]))
+    return levels
+
+
 def measured_levels(evidence: Evidence) -> list[MeasuredLevel]:
-    """In the order in which they were measured."""
-    return [MeasuredLevel(attempt, evidence) for attempt in last_attempts(read_attempts(evidence.folder))]
+    """In the order in which they were measured. They are built once, and kept with the evidence."""
+    attempts = read_attempts(evidence.folder)
+    calls, known, levels = vars(evidence).get("_levels", (None, None, []))
+    if calls is not evidence.calls or known != attempts:
+        levels = _build(evidence, attempts)
+        vars(evidence)["_levels"] = evidence.calls, attempts, levels
+    return list(levels)
 
 
-def verdicts(levels: Iterable[MeasuredLevel], model: str) -> dict[float, bool]:
-    return {level.load: level.met for level in levels if level.model == model and level.met is not None}
+def curves_of(levels: Iterable[MeasuredLevel]) -> dict[tuple[str, str | None], list[MeasuredLevel]]:
+    """The levels of each model and shape, from the lowest load up. A model's shapes stay together."""
+    each: dict[str, dict[str | None, list[MeasuredLevel]]] = {}
+    for level in levels:
+        each.setdefault(level.model, {}).setdefault(level.shape, []).append(level)
+    return {
+        (model, shape): sorted(own, key=lambda level: level.load)
+        for model, shapes in each.items()
+        for shape, own in shapes.items()
+    }
+
+
+def verdicts(levels: Iterable[MeasuredLevel], model: str, shape: str | None = None) -> dict[float, bool]:
+    own = (level for level in levels if (level.model, level.shape) == (model, shape))
+    return {level.load: level.met for level in own if level.met is not None}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from metax_bench.analysis.apis import Replies
 from metax_bench.suites.capacity.slos import Slo
 
 LOAD_UNITS = {"concurrency": "users", "rate": "arrivals/s", "speed": "× trace"}
@@ -31,10 +32,19 @@ OF_A_LEVEL = {
     "scheduled_total_ms.mean": "ms",
     "total_ms.mean": "ms",
     "cached_share": "share",
+    "total_tokens_per_s": "tokens/s",
 }
-
+ALSO_MEAN_AND_P90 = ("scheduled_ttft_ms", "ttft_ms", "tpot_ms")
+GAP_PARTS = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99, "max": 1.0}
+OF_AN_INTERVAL = ("scheduled_ttft_ms.p50", "scheduled_ttft_ms.p95", "tpot_ms.p50", "scheduled_total_ms.p95")
+_NEEDS = {"chunk_gap_ms": "max_gap_ms", "total_tokens_per_s": "output_tokens_per_s"}
 
 OF_A_TURN = ("ttft_ms.p50", "ttft_ms.p95", "prompt_tokens.p50", "cached_share")
+
+
+def given(replies: Replies, name: str) -> bool:
+    """Whether an API can give a measurement."""
+    return replies.give(".".join(_NEEDS.get(part, part) for part in name.split(".")))
 
 
 def turn_names(turns: int) -> list[str]:
@@ -42,11 +52,14 @@ def turn_names(turns: int) -> list[str]:
     return [f"turn_{number}" for number in range(1, turns + 1)] if turns > 1 else []
 
 
-def measurement_names(limits: Iterable[Slo], turns: int = 1) -> list[str]:
-    judged = [f"within.{limit.name}" for limit in limits]
+def measurement_names(limits: Iterable[Slo], turns: int = 1, soak: bool = False) -> list[str]:
+    judged = list(dict.fromkeys(f"within.{limit.name}" for limit in limits))
     names = [
         *("success_rate", "achieved_load", "knee", "peak_tokens_per_s", *OF_A_LEVEL),
         *(f"{metric}.{part}" for metric in DISTRIBUTIONS for part in PARTS),
+        *(f"{metric}.{part}" for metric in ALSO_MEAN_AND_P90 for part in ("mean", "p90")),
+        *(f"chunk_gap_ms.{part}" for part in ("mean", *GAP_PARTS)),
+        *(["outage_s"] if soak else []),
         *(f"{turn}.{name}" for turn in turn_names(turns) for name in OF_A_TURN),
         *([*judged, "limits_met", "max_load"] if judged else []),
     ]

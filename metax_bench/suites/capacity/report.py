@@ -1,5 +1,7 @@
 """The capacity suite's part of a report."""
 
+import itertools
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,10 +10,9 @@ from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
-from metax_bench.report.layout import Layout, interval_text, value_text
-from metax_bench.suites.capacity.attempts import axis_and_load
-from metax_bench.suites.capacity.names import OF_A_TURN, turn_names
-from metax_bench.suites.capacity.slos import parse_slos
+from metax_bench.report.layout import Layout, interval_text, prose_value, value_text
+from metax_bench.suites.capacity.names import GAP_PARTS, OF_A_TURN, OF_AN_INTERVAL, given, turn_names
+from metax_bench.suites.capacity.shapes import limits_of, place_of, shape_group, shapes_of
 from metax_bench.suites.capacity.wording import WORDING
 from metax_bench.text import number
 
@@ -29,12 +30,25 @@ class CapacityLayout(Layout):
 
     def __init__(self, plan: Plan, summary: Summary) -> None:
         super().__init__(plan, summary)
-        self._limits = parse_slos(plan.settings["limits"])
+        self._shapes, self._shaped = shapes_of(plan.settings), bool(plan.settings.get("shapes"))
+        self._limits = {shape: limits_of(plan.settings, shape) for shape in self._shapes}
+        self._limited = any(self._limits.values())
         self._replies = {model: Replies.of(plan, model) for model in plan.models}
         self._written = any(replies.written for replies in self._replies.values())
         self._streamed = any(replies.streamed for replies in self._replies.values())
-        self._axis = axis_and_load(plan.work[0].group or "")[0]
+        self._axis = place_of(plan.work[0].group).axis or "concurrency"
         self._found = {(m.name.removeprefix("capacity."), m.qualified_model, m.group): m for m in summary.measurements}
+        self._groups: dict[tuple[str | None, str | None], dict[float, str]] = {}
+        for name, model, group in self._found:
+            if name == "success_rate" and group and (load := place_of(group).load):
+                self._groups.setdefault((model, place_of(group).shape), {})[load] = group
+        self._models = [model for model in plan.models if self._rows(model)]
+        self._soaked = [
+            (model, group)
+            for model in self._models
+            for group in self._rows(model)
+            if self._find("interval_1.began", model, group)
+        ]
 
     def title(self) -> str:
         return self.say("Capacity: ", "容量：") + self.say(", ", "、").join(self.plan.models)
@@ -46,9 +60,20 @@ class CapacityLayout(Layout):
         found = self._find(name, model, group)
         return found.value if found else None
 
-    def _levels(self, model: str) -> dict[float, str]:
+    def _levels(self, model: str, shape: str | None = None) -> dict[float, str]:
         """The measured loads, lowest first, with their groups."""
-        return {axis_and_load(group)[1]: group for _, of, group in self._found if of == model and group}
+        return self._groups.get((model, shape), {})
+
+    def _rows(self, model: str) -> dict[str, list[str]]:
+        """Each level's group, with the cells that name it."""
+        return {
+            group: [*filter(None, [shape]), f"{load:,g}"]
+            for shape in self._shapes
+            for load, group in self._levels(model, shape).items()
+        }
+
+    def _labels(self) -> list[str]:
+        return [*([self.say("Input/output", "输入/输出")] if self._shaped else []), load_name(self._axis, self.say)]
 
     def _load(self, load: float) -> str:
         words = {
@@ -60,13 +85,13 @@ class CapacityLayout(Layout):
 
     def _table(self, model: str, caption: str, columns: dict[str, str], note: str = "") -> Table:
         """A row for each level. A column's key names its measurements, with spaces between them."""
-        columns = {key: title for key, title in columns.items() if self._replies[model].give(key.split()[0])}
+        columns = {key: title for key, title in columns.items() if given(self._replies[model], key.split()[0])}
         rows = [
-            [f"{load:,g}", *(" / ".join(self._cell(name, model, group) for name in key.split()) for key in columns)]
-            for load, group in self._levels(model).items()
+            [*labels, *(" / ".join(self._cell(name, model, group) for name in key.split()) for key in columns)]
+            for group, labels in self._rows(model).items()
         ]
-        header = [load_name(self._axis, self.say), *columns.values()]
-        return Table(model + self.say(": ", "：") + caption, header, rows, note=note)
+        header = [*self._labels(), *columns.values()]
+        return Table(model + self.say(": ", "：") + caption, header, rows, len(self._labels()), note)
 
     def _cell(self, name: str, model: str, group: str) -> str:
         say, found = self.say, self._find("success_rate" if name == "n" else name.removeprefix("ci:"), model, group)
@@ -74,6 +99,8 @@ class CapacityLayout(Layout):
             return f"{found.n if found else 0:,}"
         if name == "limits_met" and found and found.value is not None:
             return say("met", "达标") if found.value else say("missed", "未达标")
+        if name.startswith("chunk_gap_ms"):  # it has no interval, however many gaps there were
+            return prose_value(found) or number(None)
         return interval_text(found) if name.startswith("ci:") else value_text(found)
 
     def result(self) -> list[Part]:
@@ -93,19 +120,71 @@ class CapacityLayout(Layout):
         if not all(replies.streamed for replies in self._replies.values()):
             columns["scheduled_total_ms.p50"] = say("Total P50", "总耗时 P50")
             columns["scheduled_total_ms.p95"] = say("Total P95", "总耗时 P95")
-        if self._limits:
+        if self._limited:
             columns |= {"good_tokens_per_s": say("Goodput tok/s", "有效 tok/s"), "limits_met": say("Limits", "限值")}
         caption = say("times in milliseconds, from the schedule", "时间单位为毫秒，从计划发送时刻算起")
-        sentences = [Paragraph(self._sentences(model)) for model in self.plan.models]
-        return [
-            *sentences,
-            *(self._table(model, caption, columns) for model in self.plan.models if self._levels(model)),
-        ]
+        opening = self._overview() if self._shaped else [Paragraph(self._sentences(each)) for each in self.plan.models]
+        return [*opening, *(self._table(model, caption, columns) for model in self._models)]
+
+    def _highest(self, model: str, shape: str | None) -> str:
+        best = self._value("max_load", model, shape_group(shape))
+        if best is None:
+            return self.say("none", "无") if self._missed(model, shape) else number(None)
+        return f"{best:,g}" if self._missed(model, shape) else f"≥ {best:,g}"
+
+    def _missed(self, model: str, shape: str | None = None) -> list[float]:
+        levels = self._levels(model, shape)
+        return [load for load, group in levels.items() if self._value("limits_met", model, group) == 0]
+
+    def _overview(self) -> list[Part]:
+        """What each model can take at each shape, with the models side by side."""
+        say, models, shapes = self.say, self.plan.models, [shape for shape in self._shapes if shape]
+        label, load, parts = self._labels()[0], load_name(self._axis, say), list[Part]()
+        if self._limited:
+            parts += (Paragraph(self._shapes_met(model)) for model in models)
+            rows = [
+                [shape, say(", ", "、").join(map(str, limits)), *(self._highest(model, shape) for model in models)]
+                for shape in shapes
+                if (limits := self._limits[shape])
+            ]
+            note = say(
+                "≥ marks the highest load measured; the server may take more.",
+                "≥ 表示这是测过的最高负载，实际容量可能更大。",
+            )
+            caption = say(f"The highest load within the limits ({load.lower()})", f"满足限值的最高负载（{load}）")
+            unbounded = any(cell.startswith("≥") for row in rows for cell in row)
+            parts.append(Table(caption, [label, say("Limits", "限值"), *models], rows, 2, note if unbounded else ""))
+        if self._written:
+            rows = [
+                [shape, *(self._cell("peak_tokens_per_s", m, f"{shape_group(shape)}") for m in models)]
+                for shape in shapes
+            ]
+            caption = say("The most output tokens a second, at any load", "各档负载中最高的每秒输出 token 数")
+            parts.append(Table(caption, [label, *models], rows))
+        return parts
+
+    def _shapes_met(self, model: str) -> str:
+        say, met, missed, unjudged = self.say, [], [], []
+        for shape in (shape for shape in self._shapes if shape and self._limits[shape]):
+            if best := self._value("max_load", model, shape_group(shape)):
+                met.append(say(f"{self._load(best)} at {shape}", f"{shape} 下不超过{self._load(best)}"))
+            elif self._missed(model, shape):
+                missed.append(shape)
+            else:
+                unjudged.append(shape)
+        sentences = (
+            (met, "{0} met the limits up to {1}.", "{0} 达到限值的负载：{1}。"),
+            (missed, "{0} missed the limits even at the lowest load at {1}.", "{0} 在 {1} 下最低一档即未达标。"),
+            (unjudged, "{0} finished no level at {1}.", "{0} 在 {1} 下没有完成任何一档。"),
+        )
+        return say(" ", "").join(
+            say(*words).format(model, say(", ", "、").join(each)) for each, *words in sentences if each
+        )
 
     def _sentences(self, model: str) -> str:
         say, levels = self.say, self._levels(model)
         peak, knee = self._value("peak_tokens_per_s", model), self._value("knee", model)
-        found = [self._verdict(model)] if self._limits else []
+        found = [self._verdict(model)] if self._limited else []
         if not self._replies[model].written:
             found.append(self._input_sentence(model))
         elif peak:
@@ -145,8 +224,8 @@ class CapacityLayout(Layout):
 
     def _verdict(self, model: str) -> str:
         say, best = self.say, self._value("max_load", model)
-        limits = say(", ", "、").join(map(str, self._limits))
-        missed = [load for load, group in self._levels(model).items() if self._value("limits_met", model, group) == 0]
+        limits = say(", ", "、").join(map(str, self._limits[None]))
+        missed = self._missed(model)
         if best is None and not missed:
             return say(f"{model} finished no level, so it has no verdict.", f"{model} 没有完成任何一档，因此没有结论。")
         if best is None:
@@ -163,10 +242,12 @@ class CapacityLayout(Layout):
         return met + say(", the highest load measured; it may take more.", "；这是测过的最高负载，实际容量可能更大。")
 
     def details(self) -> list[Section]:
-        say, models = self.say, [model for model in self.plan.models if self._levels(model)]
+        say, models = self.say, self._models
         judged: dict[str, str] = {}
-        for limit in self._limits:
-            judged |= {f"within.{limit.name}": str(limit), f"ci:within.{limit.name}": say("95% interval", "95% 区间")}
+        every = list(dict.fromkeys(itertools.chain(*self._limits.values())))
+        for limit in every:
+            title = str(limit) if sum(other.name == limit.name for other in every) == 1 else limit.name
+            judged |= {f"within.{limit.name}": title, f"ci:within.{limit.name}": say("95% interval", "95% 区间")}
         waits = {
             "scheduled_ttft_ms": say("TTFT from the schedule", "TTFT（自计划时刻）"),
             "ttft_ms": say("TTFT from the send", "TTFT（自发出）"),
@@ -186,6 +267,14 @@ class CapacityLayout(Layout):
             "cached_share": say("Input from cache", "缓存命中"),
             "input_tokens_per_s": say("Input tok/s", "输入 tok/s"),
         }
+        asked = {
+            f"{metric}.{part}": f"{name} {say('mean', '均值') if part == 'mean' else part.upper()}"
+            for metric, name in (("scheduled_ttft_ms", "TTFT"), ("tpot_ms", "TPOT"))
+            for part in ("mean", "p90", "p99")
+        }
+        asked["total_tokens_per_s"] = say("Input + output tok/s", "输入+输出 tok/s")
+        words = {"mean": say("Mean", "均值"), "max": say("Longest", "最长")}
+        gaps = {f"chunk_gap_ms.{part}": words.get(part, part.upper()) for part in ("mean", *GAP_PARTS)}
         tables = [
             (
                 say("Limits", "限值"),
@@ -204,6 +293,22 @@ class CapacityLayout(Layout):
                 say("lengths are medians of the server's counts", "长度为服务器计数的中位数"),
                 held,
             ),
+            (
+                say("Means, tails and total throughput", "均值、尾部时延与总吞吐量"),
+                say(
+                    "successful calls, in milliseconds; TTFT from the schedule",
+                    "成功的调用，单位为毫秒；TTFT 自计划时刻算起",
+                ),
+                asked if self._written else {},
+            ),
+            (
+                say("Gaps between chunks", "数据块间隔"),
+                say(
+                    "every gap in the successful calls (ITL), in milliseconds",
+                    "成功调用中的全部间隔（ITL），单位为毫秒",
+                ),
+                gaps if self._streamed else {},
+            ),
         ]
         sections = [
             Section(title, [self._table(model, caption, columns) for model in models])
@@ -212,22 +317,47 @@ class CapacityLayout(Layout):
         ]
         if self.plan.settings["turns"] > 1:
             sections.append(Section(say("Turn by turn", "各轮对话"), [self._turns(model) for model in models]))
+        if self._soaked:
+            sections.append(Section(say("Through time", "各时段"), [self._intervals(*level) for level in self._soaked]))
         return sections
+
+    def _intervals(self, model: str, group: str) -> Table:
+        say, rows = self.say, list[list[str]]()
+        titles = "TTFT P50", "TTFT P95", "TPOT P50", say("Total P95", "总耗时 P95")
+        columns = {
+            "success_rate": say("Success", "成功率"),
+            "calls_per_s": say("Calls/s", "调用/秒"),
+            "output_tokens_per_s": say("Output tok/s", "输出 tok/s"),
+            **dict(zip(OF_AN_INTERVAL, titles, strict=True)),
+        }
+        columns = {name: title for name, title in columns.items() if given(self._replies[model], name)}
+        while began := self._find(f"interval_{len(rows) + 1}.began", model, group):
+            seconds, *found = (
+                self._find(f"interval_{len(rows) + 1}.{name}", model, group) for name in ("seconds", *columns)
+            )
+            moment = f"{datetime.fromtimestamp(began.value or 0, UTC):%Y-%m-%d %H:%M:%S}"
+            rows.append([moment, f"{(seconds and seconds.value) or 0:,.0f}", f"{began.n:,}", *map(value_text, found)])
+        header = [say("From (UTC)", "开始（UTC）"), say("Seconds", "秒数"), say("Calls", "调用数"), *columns.values()]
+        caption = say(
+            f"{model}, {group}: the calls that were due in each interval; times in milliseconds",
+            f"{model}，{group}：各时段内应发出的调用；时间单位为毫秒",
+        )
+        return Table(caption, header, rows)
 
     def _turns(self, model: str) -> Table:
         say, rows = self.say, []
-        for load, group in self._levels(model).items():
+        for group, labels in self._rows(model).items():
             for place, turn in enumerate(turn_names(self.plan.settings["turns"]), start=1):
                 found = [self._find(f"{turn}.{name}", model, group) for name in OF_A_TURN]
                 if found[0] and found[0].n:
-                    rows.append([f"{load:,g}", str(place), f"{found[0].n:,}", *map(value_text, found)])
-        header = [load_name(self._axis, say), say("Turn", "轮次"), "n", "TTFT P50", "TTFT P95"]
+                    rows.append([*labels, str(place), f"{found[0].n:,}", *map(value_text, found)])
+        header = [*self._labels(), say("Turn", "轮次"), "n", "TTFT P50", "TTFT P95"]
         header += [say("Input tokens", "输入 token"), say("Input from cache", "缓存命中")]
         caption = say(
             ": each turn's successful calls, in milliseconds from the send",
             "：每轮的成功调用，自发出时算起，单位为毫秒",
         )
-        return Table(model + caption, header, rows, labels=2)
+        return Table(model + caption, header, rows, labels=len(self._labels()) + 1)
 
     def method(self) -> list[Part]:
         say = self.say
@@ -281,26 +411,16 @@ class CapacityLayout(Layout):
                 "运行过程。吞吐量只在阴影窗口内统计，黑线为统计结果。",
             ),
         }
+        captions["soak"] = say(
+            "Each long level, interval by interval. Red bands are outages, and a dotted line is a break in the measuring.",
+            "各长时间档位的逐时段数据。红色区域为服务中断，点线为测量中断处。",
+        )
         drawn = {"frontier": self._streamed, "goodput": self._written, "timeline": self._written}
+        drawn["soak"] = bool(self._soaked)
+        drawn["goodput"] &= self._limited or not self._shaped
         return {name: caption for name, caption in captions.items() if drawn.get(name, True)}
 
     def draw(self, evidence: "Evidence", figures: Path) -> None:
-        from metax_bench.report.canvas import canvas
-        from metax_bench.suites.capacity import plots
-        from metax_bench.suites.capacity.evaluate import load_curve
-        from metax_bench.suites.capacity.levels import measured_levels
+        from metax_bench.suites.capacity.figures import draw
 
-        curves = {model: load_curve(self.summary.measurements, model) for model in self.plan.models}
-        drawn, metrics = self.captions(), ("ttft_ms", "tpot_ms", "total_ms") if self._streamed else ("total_ms",)
-        if "frontier" in drawn:
-            with canvas(figures / "frontier.png", self.summary) as sheet:
-                plots.plot_frontier(sheet.axes[0], curves, sheet.say)
-        with canvas(figures / "latency.png", self.summary, columns=len(metrics), height=3.6, share_y=False) as sheet:
-            for axes, metric in zip(sheet.axes, metrics, strict=True):
-                plots.plot_latency_against_load(axes, curves, metric, self.plan.settings["limits"], sheet.say)
-        if "goodput" in drawn:
-            with canvas(figures / "goodput.png", self.summary) as sheet:
-                plots.plot_goodput(sheet.axes[0], curves, sheet.say)
-        if "timeline" in drawn:
-            with canvas(figures / "timeline.png", self.summary, rows=3, height=6.5, share_y=False) as sheet:
-                plots.plot_load_timeline(sheet.axes, measured_levels(evidence), self.plan.models, sheet.say)
+        draw(evidence, self.summary, self.captions(), figures, self._streamed)

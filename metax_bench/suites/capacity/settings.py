@@ -7,7 +7,10 @@ from typing import Literal
 from metax_bench.config.options import Options, option
 from metax_bench.errors import SettingsError
 from metax_bench.suites.capacity.attempts import Axis
-from metax_bench.suites.capacity.slos import parse_slos
+from metax_bench.suites.capacity.shapes import limits_of, parse_shapes, shapes_of
+from metax_bench.suites.capacity.slos import Slo
+
+INPUT_TOKENS, MAX_TOKENS = 256, 128
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -23,12 +26,18 @@ class CapacitySettings(Options):
     duration: float | None = option(None, "Seconds a level. With it, --runs is a cap.", least=0.01)
     ramp: float = option(0.0, "Seconds in which the load climbs to each level. They are not measured.", least=0.0)
     limits: tuple[str, ...] = option(
-        (), "Such as ttft_ms.p95=2000, tpot_ms.p95=50 or success_rate=0.99; repeat it for several.", flag="--limit"
+        (),
+        "Such as ttft_ms.p95=2000, tpot_ms.p95=50 or success_rate=0.99; repeat it for several. "
+        "4096/256:ttft_ms.p95=5000 is for one of --shapes.",
+        flag="--limit",
     )
     search: bool = option(False, "Find the highest load that meets the limits, between two levels (default: 1,256).")
 
-    input_tokens: int = option(256, "The length of each generated prompt, as the server counts it.", least=1)
-    max_tokens: int = option(128, "The cap on each reply.", least=1)
+    shapes: tuple[str, ...] = option((), "Input/output lengths, such as 128/128,1024/256. Each gets every level.")
+    input_tokens: int | None = option(
+        None, f"The length of each generated prompt, as the server counts it: {INPUT_TOKENS} by default.", least=1
+    )
+    max_tokens: int | None = option(None, f"The cap on each reply: {MAX_TOKENS} by default.", least=1)
     ignore_eos: bool = option(False, "Ask vLLM, SGLang or llama.cpp to fill --max-tokens exactly.")
     text: Literal["zh", "en", "mixed"] = option("zh", "The language of the generated prompts.")
     shared_prefix: float = option(0.0, "The share, 0 to 1, of a generated prompt that all have in common.", least=0.0)
@@ -43,8 +52,10 @@ class CapacitySettings(Options):
     scheduler: str | None = option(None, "The address of a Dask scheduler whose workers make the load.")
 
     def __post_init__(self) -> None:
+        self.shapes = parse_shapes(self.shapes)
         super().__post_init__()
-        parse_slos(self.limits)
+        if not self.shapes:
+            self.input_tokens, self.max_tokens = self.input_tokens or INPUT_TOKENS, self.max_tokens or MAX_TOKENS
         if fault := next((message for message, wrong in self._faults().items() if wrong), None):
             raise SettingsError(fault)
 
@@ -52,9 +63,19 @@ class CapacitySettings(Options):
     def axis(self) -> Axis:
         return "speed" if self.trace else "rate" if self.rate else "concurrency"
 
+    def limits_for(self, shape: str | None) -> list[Slo]:
+        return limits_of(vars(self), shape)
+
     def _faults(self) -> dict[str, object]:
         closed, given = self.axis == "concurrency", getattr(self, self.axis)
+        unlimited = [shape for shape in shapes_of(vars(self)) if not self.limits_for(shape)]
         return {
+            "--shapes gives the lengths. Leave out --input-tokens and --max-tokens.": (
+                self.shapes and (self.input_tokens or self.max_tokens)
+            ),
+            "--shapes is for generated prompts, and --prompts and --trace have their own lengths. Leave one out.": (
+                self.shapes and (self.prompts or self.trace)
+            ),
             "--trace has its own times and prompts. Leave out --rate, --ramp and --prompts.": (
                 self.trace and (self.rate or self.ramp or self.prompts)
             ),
@@ -63,6 +84,9 @@ class CapacitySettings(Options):
                 not closed and len(self.concurrency) > 1
             ),
             "--search needs something to meet, such as --limit ttft_ms.p95=2000.": self.search and not self.limits,
+            f"--search needs a limit for every shape, and {', '.join(map(str, unlimited))} has none.": (
+                self.search and unlimited
+            ),
             f"--search needs a range. Give its two ends, as in --{self.axis} 1,64.": (
                 self.search and len(set(given)) != 2 and (given or not closed)
             ),

@@ -44,23 +44,25 @@ class Window(NamedTuple):
 
 def whole_window(sessions: pd.DataFrame, steady: bool = True) -> Window:
     """`sessions` has a row for each conversation, and a single call is a conversation of one turn."""
-    return Window(sessions.start_s[sessions.phase == "measure"].min(), sessions.end_s.max(), steady)
+    starts = sessions.start_s.to_numpy()[sessions.phase.to_numpy() == "measure"]
+    return Window(starts.min(), sessions.end_s.to_numpy().max(), steady)
 
 
-def closed_window(sessions: pd.DataFrame, concurrency: int, workers: int) -> Window:
+def closed_window(sessions: pd.DataFrame, concurrency: int, workers: int, until: float = math.inf) -> Window:
     """Whole rounds of `concurrency` completions, up to the moment when some place first has nothing more to send.
 
     Users who start together move in waves. Edges that are whole rounds apart cut a wave at the same point, so what
     one edge leaves out the other takes in.
     """
+    end_s, worker_of = sessions.end_s.to_numpy(), sessions.worker.to_numpy()
     closes = min(
-        own.end_s.nlargest(len(range(worker, concurrency, workers))).min()
+        np.sort(own)[-len(range(worker, concurrency, workers)) :][0]
         for worker in range(workers)
-        if len(own := sessions[sessions.worker == worker])
+        if len(own := end_s[worker_of == worker])
     )
     whole = whole_window(sessions, steady=False)
-    ends = np.sort(sessions.end_s[Window(whole.opens, closes).holds(sessions.end_s)])
-    return Window(ends[(len(ends) - 1) % concurrency], closes) if len(ends) > concurrency else whole
+    ends = np.sort(end_s[Window(whole.opens, min(closes, until)).holds(end_s)])
+    return Window(ends[(len(ends) - 1) % concurrency], ends[-1]) if len(ends) > concurrency else whole
 
 
 def open_window(sessions: pd.DataFrame) -> Window:

@@ -7,6 +7,20 @@ _AT_LEVELS = {
         "the level was cut short, so it has no throughput and no verdict. --resume measures it again from its start.",
         "该档被中断，因此没有吞吐量和结论。--resume 会从头重测该档。",
     ),
+    "level_cut.soak": (
+        "the level was cut short, so it has no verdict yet. --resume keeps what was measured, and adds the rest.",
+        "该档被中断，因此尚无结论。--resume 会保留已测的部分，并补足其余时间。",
+    ),
+    "outage": ("the server served nobody for a time.", "服务器有一段时间没有为任何请求提供服务。"),
+    "soak_drift": (
+        "the server's pace changed, so the level's figures blend different states. Read them interval by interval.",
+        "服务器的速度发生了变化，该档的数字混合了不同的状态。请按时段查看。",
+    ),
+    "resumed": (
+        "the level was interrupted and went on later, so the server may have rested. Its parts are judged together, "
+        "and no throughput is counted across a break.",
+        "该档曾被中断并在之后继续，服务器可能因此得到了休息。各部分合并判定，中断期间不统计吞吐量。",
+    ),
     "client_limit": (
         "the client fell short of the asked load or sent late, so it may have been the limit, and not the server. "
         "Use a quiet machine, or --workers.",
@@ -90,6 +104,28 @@ WORDING: Wording = {
     "level.clocks": ("{group} (± {ms:number} ms)", "{group}（± {ms:number} ms）"),
     "level.few": ("{group} (n = {n})", "{group}（n = {n}）"),
     "level.attempt": ("{group} (attempt {n})", "{group}（第 {n} 次）"),
+    "level.events": ("{group} ({events:clauses})", "{group}（{events:clauses}）"),
+    "out": (
+        "from {began} to {ended} UTC, {seconds:number} s in which {failed:,} calls failed",
+        "{began} 至 {ended} UTC，共 {seconds:number} 秒，{failed:,} 次调用失败",
+    ),
+    "out.stall": (
+        "from {began} to {ended} UTC, {seconds:number} s in which every call waited",
+        "{began} 至 {ended} UTC，共 {seconds:number} 秒，所有调用都在等待",
+    ),
+    "moved": (
+        "the median {metric} was {before_ms:number} at first, and {during_ms:number} from {began} UTC to the end",
+        "{metric} 的中位数起初为 {before_ms:number}，从 {began} UTC 到结束为 {during_ms:number}",
+    ),
+    "moved.recovered": (
+        "the median {metric} was {before_ms:number} at first, and {during_ms:number} from {began} to {ended} UTC",
+        "{metric} 的中位数起初为 {before_ms:number}，{began} 至 {ended} UTC 期间为 {during_ms:number}",
+    ),
+    "break": (
+        "a break from {began} to {ended} UTC; calls in flight that are left out: {dropped:,}",
+        "{began} 至 {ended} UTC 中断，{dropped:,} 次在途调用未计入",
+    ),
+    "more_events": ("and {count:,} more", "另有 {count:,} 次"),
     "kept": ("{limit}: {count} / {n}", "{limit}：{count} / {n}"),
     "rough_lengths": (
         "For {model}, prompts have only roughly the asked length.",

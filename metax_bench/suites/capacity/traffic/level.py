@@ -1,11 +1,12 @@
 """One level of load on one model: the whole of it, or one worker's share."""
 
+import asyncio
 import contextlib
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from time import perf_counter as now
 
 from metax_bench.client.request import Message, Request, new_nonce
@@ -15,8 +16,12 @@ from metax_bench.load.job import Caller
 from metax_bench.load.open import open_loop
 from metax_bench.load.schedule import Arrivals, arrivals, ramp_arrivals
 from metax_bench.load.slots import Ready, ScheduledSlot, Session, Slot, Slots, TooLateError, at_once
-from metax_bench.suites.capacity.attempts import Axis, group_name
+from metax_bench.suites.capacity.attempts import Axis, is_soak
+from metax_bench.suites.capacity.shapes import group_name
 from metax_bench.suites.capacity.traffic.workload import Workload
+
+# In a soak test. Else users would spend the plan's whole cap on calls in the first moments of an outage.
+PAUSE_AFTER_FAILURE_S = 2.0
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -33,22 +38,31 @@ class Level:
     ramp_s: float
     arrivals: Arrivals
     workload: Workload
+    shape: str | None = None
     attempt: int = 1
+    first: int = 0  # the conversation to go on from, after `measured_s` in earlier attempts
+    measured_s: float = 0.0
     nonce: str = dataclasses.field(default_factory=new_nonce)  # in front of a shared prefix, which no other level has
     worker: int = 0
     workers: int = 1
 
     @property
     def group(self) -> str:
-        return group_name(self.axis, self.load)
+        return group_name(self.axis, self.load, self.shape)
 
     @property
     def own_width(self) -> int:
         return len(range(self.worker, self.width, self.workers))
 
+    @property
+    def end_s(self) -> float:
+        """When a closed loop sends no more."""
+        timed = self.duration_s if self.axis == "concurrency" else None
+        return self.ramp_s + max(0.0, timed - self.measured_s) if timed else math.inf
+
     def begin(self, job: Caller) -> None:
-        if self.axis == "concurrency" and self.duration_s:
-            job.against_the_clock(self.model, self.group, self.ramp_s + self.duration_s)
+        if self.end_s < math.inf:
+            job.against_the_clock(self.model, self.group, self.end_s)
 
     def owns(self, index: int) -> bool:
         """Conversations are dealt to slots, and slots to workers, so that all workers finish together."""
@@ -63,13 +77,16 @@ class Level:
             times = arrivals(self.count, self.load, self.arrivals, seed)
             ramp = ramp_arrivals(self.load, self.ramp_s, self.arrivals, f"{seed}/ramp")
             yield from (("ramp", index, at) for index, at in enumerate(ramp))
-        yield from (("measure", index, self.ramp_s + at) for index, at in enumerate(times))
+        began = None if self.first else 0.0
+        for index, at in islice(enumerate(times), self.first, None):
+            began = at if began is None else began
+            yield "measure", index, self.ramp_s + (at - began)
 
 
 async def run_level(job: Caller, level: Level, ready: Ready = at_once) -> None:
     level.begin(job)
     slots = Slots(level.own_width)
-    end = level.ramp_s + (level.duration_s or math.inf) if level.axis == "concurrency" else math.inf
+    end = level.end_s
 
     def over() -> bool:
         return bool(job.stopped) or level.model in job.refused
@@ -77,18 +94,18 @@ async def run_level(job: Caller, level: Level, ready: Ready = at_once) -> None:
     def session(phase: str, index: int, slot: Slot) -> Session:
         return partial(_converse, job, level, phase, index, slot, lambda: slots.elapsed() >= end)
 
-    def sessions(phase: str, count: int, opens: float, closes: float) -> Iterator[Session]:
-        for index in filter(level.owns, range(count)):
+    def sessions(phase: str, numbers: range, opens: float, closes: float) -> Iterator[Session]:
+        for index in filter(level.owns, numbers):
             if over() or slots.elapsed() >= closes:
                 return
             yield session(phase, index, Slot(slots, opens, closes))
 
     if level.axis == "concurrency":
-        ramp = sessions("ramp", level.ramp_count, 0, level.ramp_s)
+        ramp = sessions("ramp", range(level.ramp_count), 0, level.ramp_s)
         await keep_full(
             job,
             slots,
-            chain(ramp, sessions("measure", level.count, level.ramp_s, end)),
+            chain(ramp, sessions("measure", range(level.first, level.count), level.ramp_s, end)),
             [level.model],
             level.ramp_s,
             ready,
@@ -113,6 +130,7 @@ async def _converse(job: Caller, level: Level, phase: str, index: int, slot: Slo
     workload, history = level.workload, list[Message]()
     script = workload.script(phase, index)
     nonce = (level.nonce if workload.shared_prefix else new_nonce()) if workload.cold else None
+    result = None
     with contextlib.suppress(TooLateError):
         for turn, added in enumerate(script):
             request = Request(
@@ -135,3 +153,5 @@ async def _converse(job: Caller, level: Level, phase: str, index: int, slot: Slo
                 break
             history = [*request.messages, {"role": "assistant", "content": result.content}]
     slot.leave()
+    if result and not result.record.ok and level.axis == "concurrency" and is_soak(level.duration_s):
+        await asyncio.sleep(0 if job.stopped or late() else PAUSE_AFTER_FAILURE_S)
