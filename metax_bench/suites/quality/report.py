@@ -36,6 +36,7 @@ def group_scores(summary: Summary) -> dict[str, dict[str | None, Measurement]]:
 
 class QualityLayout(Layout):
     wording = WORDING
+    cut_off = "a reply that was cut off scores 0", "被截断的回复计 0 分"
 
     @property
     def _suite(self) -> str:
@@ -149,10 +150,10 @@ class QualityLayout(Layout):
     def method(self) -> list[Part]:
         say, scaffold = self.say, self._scaffold
         common = say(
-            "Reasoning is never scored, and a reply that was cut off scores 0. Intervals are exact binomial ones: they "
+            f"Reasoning is never scored, and {say(*self.cut_off)}. Intervals are exact binomial ones: they "
             "say how far the score may move on other items of the same kind. Times are those of this run's "
             "concurrency and prompts, which a server may have cached. Scores of different protocols do not compare.",
-            "推理过程从不参与评分，被截断的回复计 0 分。置信区间为精确二项区间，表示换一批同类题目时得分可能的变动。"
+            f"推理过程从不参与评分，{say(*self.cut_off)}。置信区间为精确二项区间，表示换一批同类题目时得分可能的变动。"
             "耗时对应本次运行的并发数和提示词，服务器可能已缓存这些提示词。不同协议下的得分不可比较。",
         )
         facts = {name: value for name, value in scaffold.items() if name != "rubric" and value not in (None, "")}

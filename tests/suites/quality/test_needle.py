@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from mock_server import DONE, Response, delta, usage
+from mock_server import DONE, Response, delta, said, usage
 from scoring import asked, flags, lines, measurement
 
 from metax_bench.suites.quality.needle.haystack import found
@@ -56,6 +56,15 @@ def test_lengths_are_exact_and_a_refused_one_is_a_result(run, server, cli):
     assert cli("verify", "run").code == 0
 
 
+def test_a_reply_that_runs_on_after_the_code_has_found_it(run, server):
+    def rambling(seen):
+        return said(re.search(r"\d{6}", asked(seen))[0] if asked(seen).isascii() else "文，", "length")
+
+    server.reply = rambling
+    summary = run("--lengths", "300", "--depths", "0").json
+    assert [measurement(summary, f"needle.{status}")["value"] for status in ("correct", "truncated")] == [1, 1]
+
+
 def test_it_is_fitted_by_calls_and_resumed_with_the_same_text(run, server, cli):
     del server.routes["/tokenize"]
     settings, answer = ("--lengths", "400,2000", "--text", "en"), recalling(cuts=1500)
@@ -66,6 +75,16 @@ def test_it_is_fitted_by_calls_and_resumed_with_the_same_text(run, server, cli):
     assert [asked(seen) for seen in server.calls].count(refused) == 2
     assert (summary["status"], "cut_prompts" in flags(summary)) == ("completed", True)
     assert cli("verify", "run").code == 0
+
+
+@pytest.mark.parametrize(
+    "error",
+    ["max_tokens is too large: 768", "The maximum context length is 1024 tokens, and you requested 1068 tokens"],
+)
+def test_a_refused_cap_is_no_limit_of_the_context(run, server, error):
+    server.reply = Response(400, {"error": error})
+    done = run("--lengths", "300", "--depths", "0")
+    assert (done.code, measurement(done.json, "needle.unscored")["value"]) == (1, 2)
 
 
 @pytest.mark.parametrize("flag", ["--depths 101", "--lengths 10", "--pass-share 80", "--data q.csv"])

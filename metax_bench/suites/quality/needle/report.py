@@ -45,10 +45,19 @@ def cell_text(summary: Summary, model: str, group: str, say: Language) -> str:
 
 class NeedleLayout(QualityLayout):
     wording: ClassVar = {**QualityLayout.wording, **WORDING}
+    cut_off = "a reply that was cut off counts if it had named the code", "被截断的回复若已给出口令则照常计分"
 
     def result(self) -> list[Part]:
-        verdicts = [Paragraph(self._longest(model)) for model in self.plan.models]
+        verdicts = [Paragraph(self._longest(model) + self._cut_off(model)) for model in self.plan.models]
         return [*verdicts, self._lengths(), *self._rivals(), self._overview(), self._outcomes()]
+
+    def _cut_off(self, model: str) -> str:
+        if not ((count := self._find("truncated", model)) and count.value):
+            return ""
+        return self.say(
+            f" Replies that were cut off without the code count as misses ({count.value:,}), so a higher --max-tokens may show more.",
+            f"未给出口令就被截断的回复（{count.value:,} 次）计为未找到，调高 --max-tokens 后结果可能更好。",
+        )
 
     def _longest(self, model: str) -> str:
         say, longest = self.say, self._find("longest_context", model)

@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from metax_bench.analysis.scores import without_reasoning
 from metax_bench.client.group import ClientGroup
 from metax_bench.client.request import Message, Request
 from metax_bench.config.options import option
@@ -19,7 +20,7 @@ from metax_bench.suites.base import Work
 from metax_bench.suites.quality.cases import UNSCORED
 from metax_bench.suites.quality.grading import Line, answers
 from metax_bench.suites.quality.needle.haystack import TEMPLATES, Script, found, frame, haystack, passcode
-from metax_bench.suites.quality.refusals import prompt_fits, too_long
+from metax_bench.suites.quality.refusals import cap_refused, prompt_fits, too_long
 from metax_bench.suites.quality.suite import Item, Items, Scored, user
 
 if TYPE_CHECKING:
@@ -77,12 +78,19 @@ class Needle(Scored):
 
     @classmethod
     def grade(cls, evidence: "Evidence") -> Iterator[Line]:
-        for answer in answers(evidence):
+        every, cap = answers(evidence), evidence.plan.settings["max_tokens"]
+        answering = {answer.model for answer in every if not answer.error}
+        for answer in every:
             case = answer.case
             if refused := too_long(answer.error):
-                refused = not prompt_fits(answer.error, case["length"])
+                fits = prompt_fits(answer.error, case["length"])
+                only_the_cap = answer.model not in answering and cap_refused(answer.error, cap)
+                refused = not (only_the_cap if fits is None else fits)
                 answer.lost = "failed" if refused else UNSCORED
-            line = answer.line("needle.accuracy", found(answer.text, case["expected"]))
+            text = without_reasoning(evidence.replies[answer.call_id].content) if not answer.error else ""
+            if (score := found(text, case["expected"])).value:  # even if it ran on to the cap: no code is guessed
+                answer.lost = None
+            line = answer.line("needle.accuracy", score)
             yield {**line, **{name: case[name] for name in ("text", "length", "depth")}, "refused": refused}
 
     def load(self, stand_in: bool) -> Items:
