@@ -65,6 +65,8 @@ class QualityLayout(Layout):
         say, rows, leads = self.say, [], []
         for gap in (each for each in self.summary.measurements if each.name == f"{self._suite}.gap"):
             model, other, (low, high) = gap.qualified_model or "", gap.group or "", gap.ci or (0, 0)
+            if self.plan.models.index(model) < self.plan.models.index(other):  # its mirror image has the row
+                continue
             verdict = say("no detectable difference", "未检出差异") if gap.ci else say("too few items", "题目太少")
             if low > 0 or high < 0:
                 verdict = say("higher", "更高") if low > 0 else say("lower", "更低")

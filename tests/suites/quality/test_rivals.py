@@ -19,6 +19,9 @@ def test_a_run_says_which_models_differ(cli, server):
     summary = cli("run", "custom", "--target", server.url, "--data", data, *models, "--out", "run", "--json").json
     gaps = {m["model"] + m["group"]: m for m in summary["measurements"] if m["name"] == "custom.gap"}
     assert {pair: (gap["value"], gap["ci"][1] < 0) for pair, gap in gaps.items()} == {
+        "ab": (0, False),
+        "ac": (0.45, False),
+        "bc": (0.45, False),
         "ba": (0, False),
         "ca": (-0.45, True),
         "cb": (-0.45, True),
