@@ -14,7 +14,7 @@ from metax_bench.analysis.statistics import share_interval
 from metax_bench.analysis.steadiness import drift_of, worth_of
 from metax_bench.evidence.flags import Flag
 from metax_bench.prompts.lengths import length_flags
-from metax_bench.suites.capacity.levels import MeasuredLevel, curves_of, meet, verdicts, within
+from metax_bench.suites.capacity.levels import MeasuredLevel, curves_of, meet, once, verdicts, within
 from metax_bench.suites.capacity.search import highest_met, lowest_missed
 from metax_bench.suites.capacity.shapes import lengths_of
 from metax_bench.suites.capacity.slos import calls_needed
@@ -48,6 +48,7 @@ def _not_held(level: MeasuredLevel) -> Seen:
     return _ratio(level.achieved_load, level.load) if low else None
 
 
+@once
 def _client_limit(level: MeasuredLevel) -> Seen:
     if _capped(level):
         return None
@@ -98,14 +99,17 @@ def _setting(level: MeasuredLevel, length: str) -> int | None:
     return None if level.settings["prompts"] or level.settings["trace"] else int(level.settings[length])
 
 
+@once
 def _other_input(level: MeasuredLevel) -> Seen:
-    opening = level.timed[level.timed.ok & (level.timed.turn == 0)]
-    counted = opening.prompt_tokens / level.replies.batch
-    asked = checks.asked_tokens(opening, "input", _setting(level, "input_tokens"))
-    wrong = (counted - asked).abs() > LENGTH_ERROR * asked + TEMPLATE_TOKENS
-    return _ratio(counted[wrong].median(), asked[wrong].median()) if wrong.mean() > WRONG_SHARE else None
+    opening = level.timed.ok.to_numpy() & (level.timed.turn.to_numpy() == 0)
+    counted = level.timed.prompt_tokens.to_numpy()[opening] / level.replies.batch
+    asked = checks.asked_tokens(level.timed, "input", _setting(level, "input_tokens")).to_numpy()[opening]
+    wrong = abs(counted - asked) > LENGTH_ERROR * asked + TEMPLATE_TOKENS
+    many = wrong.sum() > WRONG_SHARE * len(wrong)
+    return _ratio(float(np.median(counted[wrong])), float(np.median(asked[wrong]))) if many else None
 
 
+@once
 def _short_replies(level: MeasuredLevel) -> Seen:
     if not level.replies.written:
         return None
@@ -114,11 +118,12 @@ def _short_replies(level: MeasuredLevel) -> Seen:
     return _ratio(counted.median(), asked.median()) if (counted / asked).median() < checks.FULL_REPLY_SHARE else None
 
 
+@once
 def _drift(level: MeasuredLevel) -> Seen:
     """Later turns have longer prompts, so only the first are alike."""
     if level.soak and _drift_times(level):
         return None
-    found = drift_of(level.timed[level.timed.turn == 0])
+    found = drift_of(level.timed[level.timed.turn == 0] if level.settings["turns"] > 1 else level.timed)
     return {"case": "because", "what": found} if found else None
 
 
@@ -145,6 +150,7 @@ def _outage_times(level: MeasuredLevel) -> Seen:
     )
 
 
+@once
 def _drift_times(level: MeasuredLevel) -> Seen:
     return _events(
         [
@@ -176,6 +182,7 @@ def _retaken(level: MeasuredLevel) -> Seen:
     return {"case": "attempt", "n": first} if first > 1 else None
 
 
+@once
 def _dependent(level: MeasuredLevel) -> Seen:
     found = worth_of(level.timed, ("scheduled_ttft_ms", "tpot_ms", "scheduled_total_ms"))
     return {"case": "because", "what": found} if found else None

@@ -1,10 +1,12 @@
 """The capacity suite's evaluator. notebooks/capacity.ipynb takes the same steps in the open."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from metax_bench.analysis.evaluation import Evaluation, Evidence, planned_faults
 from metax_bench.analysis.statistics import proportion, quantile, series, tidy
@@ -14,7 +16,7 @@ from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement
 from metax_bench.suites.capacity.attempts import Axis
 from metax_bench.suites.capacity.checks import capacity_doubts
-from metax_bench.suites.capacity.levels import MeasuredLevel, curves_of, measured_levels, verdicts, within
+from metax_bench.suites.capacity.levels import MeasuredLevel, curves_of, measured_levels, once, verdicts, within
 from metax_bench.suites.capacity.names import (
     ALSO_MEAN_AND_P90,
     DISTRIBUTIONS,
@@ -36,9 +38,15 @@ def _figure(name: str, model: str, group: str | None, value: float | None, unit:
     return Measurement(name=f"capacity.{name}", model=model, group=group, value=known, unit=unit, n=n)
 
 
-def _cached_share(served: pd.DataFrame) -> float | None:
-    prompts = served.prompt_tokens[served.cache_read_tokens.notna()].sum()
-    return served.cache_read_tokens.sum() / prompts if prompts else None
+def _mean(values: NDArray[np.float64]) -> float | None:
+    return float(values.mean()) if len(values) else None
+
+
+def _cached_share(calls: pd.DataFrame) -> float | None:
+    cached = calls.cache_read_tokens.to_numpy()
+    told = calls.ok.to_numpy() & ~np.isnan(cached)
+    prompts = np.nansum(calls.prompt_tokens.to_numpy()[told])
+    return cached[told].sum() / prompts if prompts else None
 
 
 def _of_turns(level: MeasuredLevel) -> Iterator[Measurement]:
@@ -77,29 +85,32 @@ def _of_gaps(level: MeasuredLevel) -> Iterator[Measurement]:
 
 def _of_level(level: MeasuredLevel) -> Iterator[Measurement]:
     model, group, timed, n = level.model, level.group, level.timed, len(level.timed)
-    served = timed[timed.ok]
+    ok = timed.ok.to_numpy()
+    every = {metric: timed[metric].to_numpy() for metric in DISTRIBUTIONS}
+    seen = {metric: series(each if metric in ("queue_ms", "lag_ms") else each[ok]) for metric, each in every.items()}
+    calls, read, written = map(level.per_second, ("calls", "prompt_tokens", "output_tokens"))
     figures = {
         "in_flight": level.in_flight(),
         "window_s": level.window_s,
-        "calls_per_s": level.per_second("calls"),
-        "inputs_per_s": level.replies.batch * level.per_second("calls"),
-        "input_tokens_per_s": level.per_second("prompt_tokens"),
-        "output_tokens_per_s": level.per_second("output_tokens"),
+        "calls_per_s": calls,
+        "inputs_per_s": level.replies.batch * calls,
+        "input_tokens_per_s": read,
+        "output_tokens_per_s": written,
         "good_calls_per_s": level.per_second("calls", among="good"),
         "good_tokens_per_s": level.per_second("output_tokens", among="good"),
-        "scheduled_total_ms.mean": served.scheduled_total_ms.mean(),
-        "total_ms.mean": served.total_ms.mean(),
-        "cached_share": _cached_share(served),
+        "scheduled_total_ms.mean": _mean(seen["scheduled_total_ms"]),
+        "total_ms.mean": _mean(seen["total_ms"]),
+        "cached_share": _cached_share(timed),
+        "total_tokens_per_s": read + written,
     }
-    figures["total_tokens_per_s"] = level.per_second("prompt_tokens") + level.per_second("output_tokens")
     yield proportion("capacity.success_rate", model, timed.ok, group)
     yield _figure("achieved_load", model, group, level.achieved_load, LOAD_UNITS[level.axis], n)
     yield from (_figure(name, model, group, figures[name], unit, n) for name, unit in OF_A_LEVEL.items())
     for metric, unit in DISTRIBUTIONS.items():
-        values = series((timed if metric in ("queue_ms", "lag_ms") else served)[metric].to_numpy())
+        values = seen[metric]
         yield from (quantile(f"capacity.{metric}.{part}", model, values, q, unit, group) for part, q in PARTS.items())
         if metric in ALSO_MEAN_AND_P90:
-            yield _figure(f"{metric}.mean", model, group, values.mean() if len(values) else None, unit, len(values))
+            yield _figure(f"{metric}.mean", model, group, _mean(values), unit, len(values))
             yield quantile(f"capacity.{metric}.p90", model, values, 0.9, unit, group)
     yield from _of_gaps(level)
     yield from _of_turns(level)
@@ -108,6 +119,11 @@ def _of_level(level: MeasuredLevel) -> Iterator[Measurement]:
         yield proportion(f"capacity.within.{limit.name}", model, within(timed, limit), group)
     if level.limits:
         yield _figure("limits_met", model, group, level.met, "", n)
+
+
+@once
+def _measurements(level: MeasuredLevel) -> list[Measurement]:
+    return list(_of_level(level))
 
 
 def load_curve(measurements: Iterable[Measurement], model: str, shape: str | None = None) -> pd.DataFrame:
@@ -143,7 +159,7 @@ def capacity_measurements(levels: list[MeasuredLevel]) -> list[Measurement]:
     measurements = []
     for (model, shape), own in curves_of(levels).items():
         group = shape_group(shape)
-        each = [measurement for level in own for measurement in _of_level(level)]
+        each = [copy.copy(measurement) for level in own for measurement in _measurements(level)]
         curve, unit, n = load_curve(each, model, shape), LOAD_UNITS[own[0].axis], len(own)
         if own[0].limits:
             measurements.append(_figure("max_load", model, group, highest_met(verdicts(own, model, shape)), unit, n))

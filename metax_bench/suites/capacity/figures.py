@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.text import Annotation
 
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.evidence.summary import Summary
@@ -50,6 +51,15 @@ def _panels(path: Path, summary: Summary, shapes: Sequence[str | None]) -> Itera
                 axes.set_title(f"{shape}")
                 axes.xaxis.label.set_visible(place == max(len(shapes) - 1 - (columns - 1) // 2, 0))
             _one_legend(sheet)
+
+
+def _label_one_curve(axes: Axes, curves: plots.Curves) -> None:
+    """In a small panel, only the highest curve has room for its loads. The others' follow, if they have the same."""
+    measured = [curve for curve in curves.values() if len(curve)]
+    if len({tuple(curve.index) for curve in measured}) == 1:
+        highest = max(measured, key=lambda curve: curve.output_tokens_per_s.max()).output_tokens_per_s.tolist()
+        for text in [text for text in axes.texts if isinstance(text, Annotation) and text.xy[1] not in highest]:
+            text.remove()
 
 
 def plot_soak(panels: Sequence[Axes], levels: Sequence[MeasuredLevel], say: Language = Language.EN) -> None:
@@ -103,6 +113,8 @@ def draw(evidence: Evidence, summary: Summary, names: Collection[str], figures: 
             with _panels(figures / f"{name}.png", summary, shapes) as sheet:
                 for axes, own in zip(sheet.axes, curves, strict=True):
                     plot(axes, own, sheet.say)
+                    if shapes[0]:
+                        _label_one_curve(axes, own)
     metrics = (
         ("total_ms",) if not streamed else ("ttft_ms", "tpot_ms") if shapes[0] else ("ttft_ms", "tpot_ms", "total_ms")
     )
@@ -112,6 +124,8 @@ def draw(evidence: Evidence, summary: Summary, names: Collection[str], figures: 
             row, column = divmod(place, len(metrics))
             plots.plot_latency_against_load(axes, curves[row], metrics[column], limits[row], sheet.say)
             axes.set_title(" · ".join(filter(None, (shapes[row], axes.get_title("left")))))
+            for text in [text for text in axes.texts if isinstance(text, Annotation) and len(plan.models) > 1]:
+                text.remove()  # several "knee"s would cover each other, and the caption explains the ring
             axes.xaxis.label.set_visible(row == len(shapes) - 1)
         if shapes[0]:
             _one_legend(sheet)

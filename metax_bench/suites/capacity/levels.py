@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, wraps
+from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ _USED = """seq phase item worker timestamp ok settled error_kind queue_ms wait_m
 last_token_ms total_ms tpot_ms decode_tokens_per_s max_gap_ms bursts buffered prompt_tokens output_tokens
 cache_read_tokens asked_input_tokens asked_output_tokens"""
 
+T = TypeVar("T")
 Rows = NDArray[np.intp]
 
 
@@ -117,6 +119,7 @@ class MeasuredLevel:
         self.shape, axis, load = place_of(self.group)
         self.axis, self.load = axis or "concurrency", load or 0.0
         self.limits, self.replies = limits_of(self.settings, self.shape), Replies.of(evidence.plan, self.model)
+        self.worked_out: dict[object, object] = {}
         self.soak = is_soak(self.settings["duration"])
         self.calls, self.timed = _joined([each.calls for each in sittings]), _joined([each.timed for each in sittings])
 
@@ -210,6 +213,18 @@ class MeasuredLevel:
         if not self.limits or not self.attempt.finished:
             return None
         return not self.piled_up and meet(self.timed, self.limits)
+
+
+def once(work: Callable[[MeasuredLevel], T]) -> Callable[[MeasuredLevel], T]:
+    """Keep a result with its level. Measurements, flags, figures and the check before sealing all ask for the same."""
+
+    @wraps(work)
+    def kept(level: MeasuredLevel) -> T:
+        if work not in level.worked_out:
+            level.worked_out[work] = work(level)
+        return cast(T, level.worked_out[work])
+
+    return kept
 
 
 def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:

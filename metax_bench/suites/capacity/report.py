@@ -19,6 +19,8 @@ from metax_bench.text import number
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
 
+MOST_IN_A_TIMELINE = 48  # levels
+
 
 def load_name(axis: str, say: Language) -> str:
     names = {"concurrency": ("Users", "并发数"), "rate": ("Arrivals/s", "每秒到达数"), "speed": ("Speed", "回放倍速")}
@@ -164,16 +166,20 @@ class CapacityLayout(Layout):
         return parts
 
     def _shapes_met(self, model: str) -> str:
-        say, met, missed, unjudged = self.say, [], [], []
+        say, best_at, missed, unjudged = self.say, dict[float, list[str]](), [], []
         for shape in (shape for shape in self._shapes if shape and self._limits[shape]):
             if best := self._value("max_load", model, shape_group(shape)):
-                met.append(say(f"{self._load(best)} at {shape}", f"{shape} 下不超过{self._load(best)}"))
+                best_at.setdefault(best, []).append(shape)
             elif self._missed(model, shape):
                 missed.append(shape)
             else:
                 unjudged.append(shape)
+        met = say("; ", "；").join(
+            say(f"up to {self._load(best)} at {', '.join(own)}", f"在 {'、'.join(own)} 下不超过{self._load(best)}")
+            for best, own in best_at.items()
+        )
         sentences = (
-            (met, "{0} met the limits up to {1}.", "{0} 达到限值的负载：{1}。"),
+            ([met] if met else [], "{0} met the limits {1}.", "{0} 达到限值的负载：{1}。"),
             (missed, "{0} missed the limits even at the lowest load at {1}.", "{0} 在 {1} 下最低一档即未达标。"),
             (unjudged, "{0} finished no level at {1}.", "{0} 在 {1} 下没有完成任何一档。"),
         )
@@ -395,8 +401,8 @@ class CapacityLayout(Layout):
         say = self.say
         captions = {
             "frontier": say(
-                "What the server writes in all, against what one user sees. Each point is labelled with its load.",
-                "服务器的总输出与单个用户看到的速度。每个点标有其负载。",
+                "What the server writes in all, against what one user sees. Points are labelled with their loads.",
+                "服务器的总输出与单个用户看到的速度。点旁的数字为负载。",
             ),
             "latency": say(
                 "Latency against load: P95 solid, median dashed. A ring marks the knee, and a red line a limit.",
@@ -415,7 +421,11 @@ class CapacityLayout(Layout):
             "Each long level, interval by interval. Red bands are outages, and a dotted line is a break in the measuring.",
             "各长时间档位的逐时段数据。红色区域为服务中断，点线为测量中断处。",
         )
+        resumed = any(flag.code == "resumed" for flag in self.summary.flags)
         drawn = {"frontier": self._streamed, "goodput": self._written, "timeline": self._written}
+        # Of a large matrix, a timeline shows only slivers; a soak test has a figure of its own, which knows its breaks.
+        levels = sum(map(len, self._groups.values()))
+        drawn["timeline"] &= not (self._shaped and levels > MOST_IN_A_TIMELINE) and not resumed
         drawn["soak"] = bool(self._soaked)
         drawn["goodput"] &= self._limited or not self._shaped
         return {name: caption for name, caption in captions.items() if drawn.get(name, True)}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from metax_bench.analysis.statistics import quantile_interval, series
 from metax_bench.analysis.steadiness import DRIFT_RATIO, LEAST_DRIFT_MS
-from metax_bench.suites.capacity.levels import MeasuredLevel, Sitting
+from metax_bench.suites.capacity.levels import MeasuredLevel, Sitting, once
 from metax_bench.suites.capacity.windows import Window
 
 STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
@@ -48,6 +48,7 @@ class Drift(NamedTuple):
     recovered: bool
 
 
+@once
 def intervals(level: MeasuredLevel) -> list[Interval]:
     """Round stretches of the time in which calls were being sent. None reaches across a break."""
     sittings = [(sitting, sitting.sending) for sitting in level.sittings if sitting.sending.seconds > 0]
@@ -109,6 +110,7 @@ def _outages_of(sitting: Sitting) -> list[Outage]:
     return [Outage(float(a), float(b), int(failed.end_s.between(a, b).sum())) for a, b in spans]
 
 
+@once
 def outages(level: MeasuredLevel) -> list[Outage]:
     """When the server served nobody. A break in the measuring is not one."""
     return [outage for sitting in level.sittings for outage in _outages_of(sitting)]
