@@ -66,11 +66,9 @@ def meet(calls: pd.DataFrame, limits: Iterable[Slo]) -> bool:
 class Sitting:
     """The calls of one attempt at a level. Only a soak test that was resumed has several that count."""
 
-    def __init__(self, attempt: LevelAttempt, calls: pd.DataFrame, turns: int, continued: bool) -> None:
+    def __init__(self, attempt: LevelAttempt, calls: pd.DataFrame, turns: int) -> None:
         self.attempt, self.calls, self._turns = attempt, calls, turns
-        # What the break took from a soak test is no failure of the server's.
-        dropped = ("cancelled", "lost") if continued else ("cancelled",)
-        counted = np.flatnonzero((calls.phase.to_numpy() == "measure") & ~np.isin(calls.error_kind.to_numpy(), dropped))
+        counted = np.flatnonzero((calls.phase.to_numpy() == "measure") & (calls.error_kind.to_numpy() != "cancelled"))
         self.timed = calls.take(
             counted[np.lexsort((calls.sent_s.to_numpy()[counted], calls.due_s.to_numpy()[counted]))]
         )
@@ -257,9 +255,7 @@ def _build(evidence: Evidence, attempts: list[LevelAttempt]) -> list[MeasuredLev
 
     levels: list[MeasuredLevel] = []
     for parts in counted:
-        sittings = [
-            Sitting(each, calls.take(rows), settings["turns"], each is not parts[-1][0]) for each, rows in parts
-        ]
+        sittings = [Sitting(each, calls.take(rows), settings["turns"]) for each, rows in parts]
         levels.append(MeasuredLevel(evidence, sittings, lambda level: chunks()[level]))
     return levels
 

@@ -122,8 +122,8 @@ WORDING: Wording = {
         "{metric} 的中位数起初为 {before_ms:number}，{began} 至 {ended} UTC 期间为 {during_ms:number}",
     ),
     "break": (
-        "a break from {began} to {ended} UTC; calls in flight that are left out: {dropped:,}",
-        "{began} 至 {ended} UTC 中断，{dropped:,} 次在途调用未计入",
+        "a break from {began} to {ended} UTC; calls that it cut off: {dropped:,}",
+        "{began} 至 {ended} UTC 中断，{dropped:,} 次在途调用被切断",
     ),
     "more_events": ("and {count:,} more", "另有 {count:,} 次"),
     "kept": ("{limit}: {count} / {n}", "{limit}：{count} / {n}"),

@@ -74,7 +74,7 @@ def test_no_prompt_is_seen_twice_in_ramps_levels_or_runs(server):
         Measured(server.url, concurrency=(1, 2), runs=4, ramp=0.1)
     prompts = prompts_seen(server)
     assert len({prompt[:12] for prompt in prompts}) == len(prompts) > 16
-    first = mb.Capacity()._workload.script("measure", 0)[0][0]["content"]
+    first = mb.Capacity()._workloads[None].script("measure", 0)[0][0]["content"]
     assert [prompt[13:] for prompt in prompts].count(first) == 4
 
 

@@ -43,7 +43,7 @@ def measured(run):
 
 
 def fitted_workload(count, **options):
-    workload = mb.Capacity(**options)._workload
+    workload = mb.Capacity(**options)._workloads[None]
     workload.fit = find_fit(count, "calls", workload.text, workload.generated_lengths(), workload.turns > 1)
     return workload
 
@@ -110,7 +110,7 @@ def test_a_fit_that_is_interrupted_goes_on_without_paying_twice(server):
 def test_counts_that_do_not_follow_the_text_leave_it_rough_and_are_flagged(server, count):
     counting(server, count)
     run = Measured(server.url, concurrency=1, runs=1)
-    (rough,) = mb.Capacity()._workload.script("measure", 0)[0]
+    (rough,) = mb.Capacity()._workloads[None].script("measure", 0)[0]
     assert server.calls[-1].json["messages"][0]["content"][13:] == rough["content"]
     assert [(flag.code, flag.params["case"]) for flag in length_flags(run.folder)] == [("rough_lengths", "unsteady")]
 

@@ -4,7 +4,9 @@ import threading
 
 import numpy as np
 import pytest
+from common import ROOT
 from load_runs import Measured, after
+from mock_server import Response
 
 import metax_bench as mb
 from metax_bench.evidence.encoding import timestamp
@@ -90,8 +92,8 @@ def test_nothing_is_counted_across_a_break():
     lost = {"timestamp": timestamp(EIGHT_O_CLOCK + 401), "ok": False, "error_kind": "lost", "settled": False}
     run = Soaked([*one_user(0, 400), lost], one_user(7200, 7400))
     assert (run("output_tokens_per_s"), run("window_s")) == pytest.approx((10, 600), rel=0.01)
-    assert (run("limits_met"), run("outage_s")) == (1, 0)
-    assert "08:06:41 to 2027-01-15 10:00:00 UTC; calls in flight that are left out: 1" in run.flags["resumed"]
+    assert (run("success_rate"), run("outage_s")) == pytest.approx((1 - 1 / 601, 0), abs=1e-5)
+    assert "08:06:41 to 2027-01-15 10:00:00 UTC; calls that it cut off: 1" in run.flags["resumed"]
     assert not {"retaken", "call_cap", "level_cut"} & set(run.flags)
 
 
@@ -107,6 +109,14 @@ def test_a_long_level_goes_on_where_it_was_cut(server, monkeypatch, load):
     assert timed.item.is_unique and 38 <= len(timed) <= 40 and set(timed.attempt) == {1, 2}
     assert [attempt.continues for attempt in read_attempts(run.folder)] == [False, True]
     assert run.summary.status == "completed" and "resumed" in run.flags and not plan_faults(run.folder, complete=True)
+
+
+def test_an_outage_does_not_use_up_the_cap_on_calls(server, monkeypatch):
+    monkeypatch.setattr("metax_bench.suites.capacity.attempts.SOAK_S", 0.1)
+    monkeypatch.setattr("metax_bench.suites.capacity.traffic.level.PAUSE_AFTER_FAILURE_S", 0.3)
+    server.reply = lambda _: Response(status=503)
+    run = Measured(server.url, concurrency=1, duration=0.25, runs=50, prompts=ROOT / "README.md")
+    assert 1 <= len(run.calls) <= 2
 
 
 def test_the_progress_line_shows_the_latest_ttft_and_the_failures(tmp_path):

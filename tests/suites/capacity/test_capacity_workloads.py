@@ -32,13 +32,14 @@ def test_prose_has_its_length_and_begins_a_longer_one(tokens, text, seed):
 
 @pytest.mark.parametrize(("share", "least", "most"), [(0, 0, 20), (0.5, 500, 520), (1, 990, 1000)])
 def test_prompts_share_the_asked_part_and_no_more(share, least, most):
-    workload = Capacity(input_tokens=1000, shared_prefix=share)._workload
+    workload = Capacity(input_tokens=1000, shared_prefix=share)._workloads[None]
     prompts = [workload.script(phase, index)[0][0]["content"] for phase in ("ramp", "measure") for index in (0, 1)]
     assert least <= len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*prompts, strict=False)))) <= most
     assert (
-        prompts[2] == Capacity(input_tokens=1000, shared_prefix=share)._workload.script("measure", 0)[0][0]["content"]
+        prompts[2]
+        == Capacity(input_tokens=1000, shared_prefix=share)._workloads[None].script("measure", 0)[0][0]["content"]
     )
-    assert prompts[2] != Capacity(input_tokens=1000, seed=1)._workload.script("measure", 0)[0][0]["content"]
+    assert prompts[2] != Capacity(input_tokens=1000, seed=1)._workloads[None].script("measure", 0)[0][0]["content"]
 
 
 @pytest.mark.parametrize(
@@ -65,8 +66,8 @@ def test_every_format_gives_the_same_prompts(tmp_path, name, text):
 
 def test_a_conversation_is_sent_whole_or_turn_by_turn():
     path = ROOT / "data/conversations.jsonl"
-    (whole,) = Capacity(prompts=path)._workload.script("measure", 0)
-    turns = Capacity(prompts=path, turns=2)._workload.script("measure", 0)
+    (whole,) = Capacity(prompts=path)._workloads[None].script("measure", 0)
+    turns = Capacity(prompts=path, turns=2)._workloads[None].script("measure", 0)
     assert [message["role"] for message in whole] == ["system", "user", "assistant", "user", "assistant", "user"]
     assert turns == [whole[:2], [whole[3]]]
 
@@ -128,8 +129,8 @@ def test_a_rows_own_fields_reach_the_server(server, tmp_path):
 
 def test_mt_benchs_turns_wait_for_the_replies(tmp_path):
     path = written(tmp_path, "question.jsonl", '{"turns": ["One", "Two"]}')
-    assert Capacity(prompts=path)._workload.script("measure", 0) == [[user("One")]]
-    assert Capacity(prompts=path, turns=2)._workload.script("measure", 0) == [[user("One")], [user("Two")]]
+    assert Capacity(prompts=path)._workloads[None].script("measure", 0) == [[user("One")]]
+    assert Capacity(prompts=path, turns=2)._workloads[None].script("measure", 0) == [[user("One")], [user("Two")]]
 
 
 @pytest.mark.parametrize(("blocks", "size"), [(2, 512), (1, 512), (63, 16)])
