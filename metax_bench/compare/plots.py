@@ -8,7 +8,7 @@ from metax_bench.language import Language
 from metax_bench.report.canvas import FAINT, INK, colour, short
 
 
-def plot_differences(axes: Axes, differences: list[Difference], say: Language) -> None:
+def plot_differences(axes: Axes, differences: list[Difference], say: Language = Language.EN) -> None:
     """A row for each difference, as a dot on its interval; grey where none was detected. Give it those of one scale."""
     shown = [(difference, difference.change) for difference in differences if difference.change is not None]
     several_models = len({difference.models for difference, _ in shown}) > 1

@@ -28,6 +28,7 @@ CALL_METRICS = {
 DISTRIBUTION_PARTS = {"p50": 0.5, "p95": 0.95, "min": 0.0, "max": 1.0}  # a name's ending, and its quantile
 COST_MEASUREMENTS = ("cost.total", "cost.per_call")
 GPU_MEASUREMENTS = {"gpu.load": "share", "gpu.power_w": "W", "gpu.tokens_per_joule": "tokens/J"}
+STATISTICS = "statistics.json"  # names the statistics that the author chose beside the standard ones
 
 Number = int | float  # a count reads back as it was written
 Reproducibility = Literal["deterministic", "environmental", "judge-based"]

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 import matplotlib as mpl
 from matplotlib import font_manager
@@ -94,13 +94,13 @@ def chinese_font() -> str | None:
     return _listed_chinese_font()
 
 
-def _families() -> list[str]:
+def families() -> list[str]:
     return ["DejaVu Sans", *filter(None, [chinese_font()])]
 
 
 @cache
 def _has_glyph(letter: str) -> bool:
-    files = (font_manager.findfont(font_manager.FontProperties(family=[name])) for name in _families())
+    files = (font_manager.findfont(font_manager.FontProperties(family=[name])) for name in families())
     return any(font_manager.get_font(file).get_char_index(ord(letter)) for file in files)
 
 
@@ -117,6 +117,7 @@ def short(name: str, room: int = 36) -> str:
     if width(name) > room:
         ends = next(n for n in range(room // 2, -1, -1) if width(name[:n] + name[len(name) - n :]) < room)
         name = f"{name[:ends]}…{name[len(name) - ends :]}"
+    name = name.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else name  # as it is in a notebook
     return f" {name}" if name.startswith("_") else name  # which a legend would leave out
 
 
@@ -130,7 +131,7 @@ class _PlainLogFormatter(LogFormatter):
 def _make_legible(figure: Figure) -> None:
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         for ticker in (axis.major, axis.minor):
-            if isinstance(ticker.formatter, LogFormatterSciNotation):
+            if isinstance(ticker.formatter, LogFormatterSciNotation) and not mpl.rcParams["text.parse_math"]:
                 ticker.formatter = _PlainLogFormatter(getattr(axis.get_transform(), "base", 10))
                 ticker.formatter.set_axis(axis)
         labels = [label.get_text() for label in axis.get_ticklabels()]
@@ -140,22 +141,36 @@ def _make_legible(figure: Figure) -> None:
         text.set_text(_drawable(text.get_text()))
 
 
+def figure_language(say: Language) -> Language:
+    return say if chinese_font() else Language.EN
+
+
+def simulated_notice(subject: Subject) -> str:
+    """Empty if nothing is simulated."""
+    say = figure_language(subject.language)
+    if subject.attribution != "simulated":
+        return ""
+    if some := getattr(subject, "simulated_among_real", None):
+        return say("SIMULATED, and not real: ", "模拟数据，并非真实：") + ", ".join(map(short, some))
+    return say("SIMULATED: not a real model or GPU", "模拟数据：并非真实的模型或 GPU")
+
+
+def save(figure: Figure, file: Path | IO[bytes]) -> None:
+    _make_legible(figure)
+    figure.savefig(file, format="png", dpi=160, metadata={"Software": "metax-bench"})
+
+
 @contextlib.contextmanager
 def canvas(
     path: Path, subject: Subject, columns: int = 1, rows: int = 1, height: float = 4.0, share_y: bool = True
 ) -> Iterator[Sheet]:
     """Axes to draw on. When the block ends, the figure is saved as a PNG."""
     check_unsealed(path)
-    say = subject.language if chinese_font() else Language.EN
-    with mpl.rc_context({**STYLE, "font.family": _families()}):
+    with mpl.rc_context({**STYLE, "font.family": families()}):
         figure = Figure(figsize=(10, height), layout="constrained", facecolor="white")
         grid = figure.subplots(rows, columns, sharey=share_y, squeeze=False)
-        yield Sheet(figure, list(grid.flat), say)
-        if subject.attribution == "simulated":
-            mark = say("SIMULATED: not a real model or GPU", "模拟数据：并非真实的模型或 GPU")
-            if some := getattr(subject, "simulated_among_real", None):
-                mark = say("SIMULATED, and not real: ", "模拟数据，并非真实：") + ", ".join(map(short, some))
-            figure.suptitle(mark, x=0.995, ha="right", color=ALARM, fontsize=9)
-        _make_legible(figure)
+        yield Sheet(figure, list(grid.flat), figure_language(subject.language))
+        if notice := simulated_notice(subject):
+            figure.suptitle(notice, x=0.995, ha="right", color=ALARM, fontsize=9)
         path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=160, metadata={"Software": "metax-bench"})
+        save(figure, path)

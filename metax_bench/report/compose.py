@@ -2,39 +2,54 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import msgspec
 
+from metax_bench.evidence.choices import Choice, choice_of
 from metax_bench.evidence.plan import Endpoint, Plan, called_models
+from metax_bench.evidence.record import ANY_MODEL
 from metax_bench.evidence.summary import COST_MEASUREMENTS, Summary
 from metax_bench.language import Language, simulated_mark
+from metax_bench.report.additions import LABEL, additions, short_text
 from metax_bench.report.attribution import attribution_section, contradictions
 from metax_bench.report.document import Bullets, Command, Document, Notice, Paragraph, Part, Picture, Section, Table
-from metax_bench.report.layout import ROUGH, cost_text, layout_for
+from metax_bench.report.layout import ROUGH, cost_text, layout_for, measurement_table
 from metax_bench.text import number
 
 LONGEST_SETTING = 300
 
 
-def compose(plan: Plan, summary: Summary, figures: Collection[str] = (), extras: Collection[str] = ()) -> Document:
+def compose(
+    plan: Plan,
+    summary: Summary,
+    figures: Collection[str] = (),
+    extras: Mapping[str, Path] | None = None,
+    chosen: Collection[Choice] = (),
+) -> Document:
     """A run's report. `figures` names the PNG files that its folder has, and `extras` the author's other files."""
-    say, layout = summary.language, layout_for(plan, summary)
+    say, layout, extras = summary.language, layout_for(plan, summary), extras or {}
     captions = {name: text for name, text in layout.captions().items() if name in figures}
     sections = [
-        Section(say("Result", "结果"), [*layout.result(), *_gates(summary)]),
-        Section(say("How far to trust it", "可信程度"), _doubts(summary)),
+        Section(say("Result", "结果"), [*layout.result(), *_gates(summary), *further_statistics(summary, chosen)]),
+        Section(say("How far to trust it", "可信程度"), doubts(summary)),
         Section(say("Figures", "图表"), [Picture(name, caption) for name, caption in captions.items()]),
         *layout.details(),
         Section(say("Cost", "费用"), _cost(plan, summary)),
         attribution_section(plan, summary),
         Section(
-            say("The author's additions", "作者添加的内容"), _additions(sorted({*figures} - {*captions}), extras, say)
+            say("The author's additions", "作者添加的内容"), additions(sorted({*figures} - {*captions}), extras, say)
         ),
         Section(say("Method", "方法"), [*layout.method(), _settings(plan, summary)]),
         Section(say("Check it yourself", "自行核验"), _checking(plan, summary)),
     ]
-    document = Document(layout.title(), say, _lead(plan, summary), [section for section in sections if section.parts])
+    document = Document(
+        layout.title(),
+        say,
+        _lead(plan, summary, short_text(extras.get(LABEL))),
+        [section for section in sections if section.parts],
+    )
     if some := summary.simulated_among_real:
         _mark_rows(document, some)
     return finish(document, simulated=summary.attribution == "simulated" and not some)
@@ -65,7 +80,9 @@ def finish(document: Document, simulated: bool) -> Document:
     for table in (part for section in document.sections for part in section.parts if isinstance(part, Table)):
         table.caption += mark
         if any(ROUGH in cell for row in table.rows for cell in row[table.labels :]):
-            rough = say(f"{ROUGH} Too few samples for a 95% interval.", f"{ROUGH} 样本太少，无法给出 95% 区间。")
+            rough = say(
+                f"{ROUGH} Too few independent samples for a 95% interval.", f"{ROUGH} 独立样本太少，无法给出 95% 区间。"
+            )
             table.note = f"{table.note} {rough}".strip()
     return document
 
@@ -86,28 +103,37 @@ def cautions(
         yield Notice(say("Partial: the run was cut short.", "不完整：运行提前结束。"))
 
 
-def _lead(plan: Plan, summary: Summary) -> list[Part]:
+def notices(summary: Summary) -> list[Part]:
     say, some = summary.language, summary.simulated_among_real
-    lead = [*map(Notice, contradictions(summary)), *cautions(summary.status, summary.attribution, say, some)]
+    found = [*map(Notice, contradictions(summary)), *cautions(summary.status, summary.attribution, say, some)]
+    if lost := summary.counts.lost:
+        english = f"Calls that were lost when the run's process died: {lost:,}. They may have been the slow ones."
+        found.append(Notice(say(english, f"进程中止时丢失了 {lost:,} 次调用，它们可能正是较慢的那些。")))
+    return found
+
+
+def _lead(plan: Plan, summary: Summary, later_label: str) -> list[Part]:
+    say, lead = summary.language, notices(summary)
     if plan.label:
         lead.append(
             Paragraph(say(f"The author's note, unchecked: “{plan.label}”", f"作者的说明（未经核验）：“{plan.label}”"))
         )
+    if later_label:
+        english = f"The author's note after measuring, unchecked: “{later_label}”"
+        lead.append(Paragraph(say(english, f"作者在测量后的说明（未经核验）：“{later_label}”")))
     return lead
 
 
-def _additions(figures: list[str], extras: Collection[str], say: Language) -> list[Part]:
-    if not (figures or extras):
-        return []
-    notice = say(
-        "The author added these. They are sealed, but nothing in them is recomputed or checked.",
-        "以下内容由作者添加。它们已被封存，但未经重算或核验。",
+def further_statistics(summary: Summary, chosen: Collection[Choice]) -> list[Part]:
+    say, wanted = summary.language, set(chosen)
+    caption = say(
+        "Chosen by the author, and recomputed from the log like the rest", "由作者选定，与其他数字一样由日志重算得出"
     )
-    pictures = [Picture(name, say(f"The author's figure “{name}”", f"作者的图“{name}”")) for name in figures]
-    return [Paragraph(notice), *pictures, *([Bullets(list(extras))] if extras else [])]
+    measurements = [measurement for measurement in summary.measurements if choice_of(measurement) in wanted]
+    return [measurement_table(caption, measurements, say)] if measurements else []
 
 
-def _doubts(summary: Summary) -> list[Part]:
+def doubts(summary: Summary) -> list[Part]:
     if summary.flags:
         return [Bullets([flag.message for flag in summary.flags])]
     return [Paragraph(summary.language("No check found a reason for doubt.", "各项检查均未发现可疑之处。"))]
@@ -135,7 +161,8 @@ def _cost(plan: Plan, summary: Summary) -> list[Part]:
     say, rows = summary.language, []
     if not plan.max_calls:
         return []
-    for model in called_models(plan.work):
+    planned = called_models(plan.work)
+    for model in summary.attributions if ANY_MODEL in planned else planned:
         price = plan.prices.get(model)
         amounts = [summary.find(name, model) for name in COST_MEASUREMENTS]
         cells = [cost_text(amount, say) for amount in amounts]
@@ -144,7 +171,7 @@ def _cost(plan: Plan, summary: Summary) -> list[Part]:
     caption = say(
         "List price of the successful calls, which may differ from the bill", "成功调用的标价，可能与账单不同"
     )
-    return [Table(caption, header, rows, labels=2)]
+    return [Table(caption, header, rows, labels=2)] if rows else []
 
 
 def _of_target(endpoint: Endpoint, say: Language) -> dict[str, object]:
@@ -152,6 +179,9 @@ def _of_target(endpoint: Endpoint, say: Language) -> dict[str, object]:
     return {
         "endpoint": endpoint.url,
         "proxy": endpoint.proxy,
+        "api": None if endpoint.api == "chat" else endpoint.api,
+        **{f"request.{name}": value for name, value in endpoint.request.items()},
+        "cert_sha256": endpoint.cert_sha256,
         "headers": endpoint.headers or None,
         say("hardware, as declared", "硬件（作者声明）"): hardware
         and ", ".join(f"{k}: {v}" for k, v in hardware.items()),
@@ -196,7 +226,7 @@ def _checking(plan: Plan, summary: Summary) -> list[Part]:
         return [Paragraph(text)]
     text = say(
         "The plan was frozen before the first call, and each line of evidence names the hash of the one before. "
-        "In the run's folder, this command checks the seal and recomputes every number above, offline:",
-        "计划在第一次调用前已冻结，每行证据都记录了前一行的哈希。在本次运行的文件夹中执行下面的命令，即可离线核验封印并重算以上所有数字：",
+        "In the run's folder, this command checks the seal and recomputes every number above but the author's additions, offline:",
+        "计划在第一次调用前已冻结，每行证据都记录了前一行的哈希。在本次运行的文件夹中执行下面的命令，即可离线核验封印并重算以上除作者添加内容之外的所有数字：",
     )
     return [Paragraph(text), Command("metax-bench verify .")]

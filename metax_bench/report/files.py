@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from metax_bench.evidence.choices import read_choices
 from metax_bench.evidence.encoding import write_file
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.summary import Summary
@@ -13,7 +14,9 @@ from metax_bench.report.markdown import part_markdown, to_markdown
 
 
 def document_of(folder: RunFolder, summary: Summary) -> Document:
-    return compose(folder.plan, summary, folder.figure_names(), folder.extra_names())
+    files = folder.files()
+    extras = {name: files[name] for name in folder.extra_names()}
+    return compose(folder.plan, summary, folder.figure_names(), extras, read_choices(folder))
 
 
 def report_files(folder: RunFolder, summary: Summary) -> dict[str, bytes]:
@@ -27,7 +30,7 @@ def report_files(folder: RunFolder, summary: Summary) -> dict[str, bytes]:
 
 def opening(folder: RunFolder, summary: Summary) -> list[Part]:
     """The report's result and doubts."""
-    document = compose(folder.plan, summary)
+    document = compose(folder.plan, summary, chosen=read_choices(folder))
     result, doubts = document.sections[:2]
     return [*document.lead, *result.parts, *doubts.parts]
 

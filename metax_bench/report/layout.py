@@ -1,5 +1,6 @@
 """How a suite presents its numbers. A suite without a layout of its own gets this one."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -35,8 +36,7 @@ def value_text(measurement: Measurement | None, unit: bool = False) -> str:
     """A value, marked if it is a quantile of too few samples for an interval."""
     if measurement is None or measurement.value is None:
         return number(None)
-    part = measurement.name.rpartition(".")[2]
-    rough = measurement.ci is None and part[0] == "p" and part[1:].isdigit()
+    rough = measurement.ci is None and re.search(r"(^|\.)p\d+(\.\d+)?$", measurement.name)
     suffix = f" {measurement.unit}" if unit and measurement.unit != "share" else ""
     return number(measurement.value, measurement.unit) + (ROUGH if rough else "") + suffix
 
@@ -86,20 +86,24 @@ class Layout:
         """Write the figures into a folder."""
 
     def measurement_table(self, caption: str, measurements: list[Measurement]) -> Table:
-        say, grouped = self.say, any(m.group for m in measurements)
-        labels = [say("Model", "模型"), *([say("Group", "分组")] if grouped else []), say("Measurement", "指标")]
-        rows = [
-            [
-                m.qualified_model or "",
-                *([m.group or ""] if grouped else []),
-                m.name,
-                value_text(m, unit=True),
-                interval_text(m),
-                f"{m.n:,}",
-            ]
-            for m in measurements
+        return measurement_table(caption, measurements, self.say)
+
+
+def measurement_table(caption: str, measurements: list[Measurement], say: Language) -> Table:
+    grouped = any(m.group for m in measurements)
+    labels = [say("Model", "模型"), *([say("Group", "分组")] if grouped else []), say("Measurement", "指标")]
+    rows = [
+        [
+            m.qualified_model or "",
+            *([m.group or ""] if grouped else []),
+            m.name,
+            value_text(m, unit=True),
+            interval_text(m),
+            f"{m.n:,}",
         ]
-        return Table(caption, [*labels, say("Value", "数值"), say("95% interval", "95% 区间"), "n"], rows, len(labels))
+        for m in measurements
+    ]
+    return Table(caption, [*labels, say("Value", "数值"), say("95% interval", "95% 区间"), "n"], rows, len(labels))
 
 
 def layout_class(plan: Plan) -> type[Layout]:

@@ -19,11 +19,14 @@ def _evenly(count: int) -> "np.ndarray[tuple[int], np.dtype[np.int64]]":
     return np.linspace(0, count - 1, min(count, MOST_MARKS)).round().astype(np.int64).reshape(-1)
 
 
-def plot_distribution(axes: Axes, calls: pd.DataFrame, metric: str, models: list[str], say: Language) -> None:
+def plot_distribution(
+    axes: Axes, calls: pd.DataFrame, metric: str, models: list[str], say: Language = Language.EN
+) -> None:
     """A row for each model: every successful call as a dot, above the median and its interval."""
     jitter, longest = np.random.default_rng(0), 0.0
     for row, model in enumerate(models):
-        values = observed(calls[metric][calls.ok & (calls.model == model)])
+        sent = calls[metric][calls.ok & (calls.model == model)]
+        values = observed(sent)
         if not len(values):
             where = axes.get_yaxis_transform()
             axes.text(0.5, row, say("not observed", "未测得"), transform=where, ha="center", va="center", color=FAINT)
@@ -31,7 +34,7 @@ def plot_distribution(axes: Axes, calls: pd.DataFrame, metric: str, models: list
         dots, median, longest = values[_evenly(len(values))], float(np.median(values)), max(longest, values[-1])
         size, alpha = (22, 0.7) if len(dots) < 100 else (7, 0.3)
         axes.scatter(dots, row - 0.17 + jitter.uniform(-0.12, 0.12, len(dots)), size, colour(row), alpha=alpha, lw=0)
-        if interval := quantile_interval(values, 0.5):
+        if interval := quantile_interval(sent, 0.5):
             axes.plot(interval, [row + 0.08] * 2, color=INK, lw=1.4, marker="|", ms=7)
         axes.plot(median, row + 0.08, "D", color=INK, ms=4.5)
         axes.annotate(number(median), (median, row + 0.08), (0, -6), textcoords="offset points", ha="center", va="top")
@@ -47,7 +50,7 @@ def plot_distribution(axes: Axes, calls: pd.DataFrame, metric: str, models: list
     axes.grid(visible=False, axis="y")
 
 
-def plot_timeline(axes: Axes, calls: pd.DataFrame, models: list[str], say: Language) -> None:
+def plot_timeline(axes: Axes, calls: pd.DataFrame, models: list[str], say: Language = Language.EN) -> None:
     """Each call as a bar from its sending to its end, which shows drift, queues and failures."""
     columns = ["timestamp", "model", "ttft_ms", "total_ms", "ok", "phase"]
     ordered = calls[columns].sort_values("timestamp", kind="stable", ignore_index=True)

@@ -1,12 +1,14 @@
 """From an evaluator's numbers to a run's summary: the part that every suite shares."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import pandas as pd
 
 from metax_bench import plugins
+from metax_bench.analysis.chosen import statistics_of
 from metax_bench.analysis.cost import costs
 from metax_bench.analysis.evaluation import Evaluation, Evidence, evaluate
 from metax_bench.analysis.status import counts_of, run_flags, status_of
@@ -14,6 +16,7 @@ from metax_bench.analysis.thresholds import gates
 from metax_bench.attribution.findings import attribution, attributions, findings
 from metax_bench.attribution.gpu import gpu_measurements
 from metax_bench.attribution.self_hosted import probe_flags
+from metax_bench.evidence.choices import choice_of, read_choices
 from metax_bench.evidence.encoding import pretty_json
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
@@ -30,12 +33,15 @@ def _with_target(measurement: Measurement, plan: Plan) -> Measurement:
     return msgspec.structs.replace(measurement, model=model, target=target) if target else measurement
 
 
-def summarise(evidence: Evidence, evaluation: Evaluation) -> Summary:
-    """Add the run's status, cost, gates and attribution to what its evaluator found, and word its flags."""
+def summarise(evidence: Evidence, evaluation: Evaluation, standard_only: bool = False) -> Summary:
+    """Add the run's status, cost, gates, attribution and chosen statistics to what its evaluator found."""
     plan, counts, grades = evidence.plan, counts_of(evidence), attributions(evidence)
     flags = list(run_flags(evidence, counts, grades))
     place = {model: index for index, model in enumerate(plan.models)}
     found = evaluation.measurements + costs(evidence.calls, plan.prices) + gpu_measurements(evidence)
+    if not standard_only:
+        standard = set(map(choice_of, found))
+        found += statistics_of(evidence, (each for each in read_choices(evidence.folder) if each not in standard))
     measurements = [_with_target(m, plan) for m in sorted(found, key=lambda m: place.get(m.model or "", len(place)))]
     summary = Summary(
         release=release(layout_class(plan).__module__, *plugins.modules("evaluators", plan.provenance.evaluator)),
@@ -83,7 +89,8 @@ def derived_files(folder: RunFolder, summary: Summary, evaluation: Evaluation) -
     return files
 
 
-def summary_table(summary: Summary) -> pd.DataFrame:
-    """The measurements as a DataFrame, each marked with its model's attribution."""
-    grades = [summary.attribution_of(measurement.qualified_model) for measurement in summary.measurements]
-    return pd.DataFrame(map(msgspec.structs.asdict, summary.measurements)).assign(attribution=grades)
+def summary_table(summary: Summary, measurements: Sequence[Measurement] | None = None) -> pd.DataFrame:
+    """A run's measurements, or those given, as a DataFrame, each marked with its model's attribution."""
+    shown = summary.measurements if measurements is None else measurements
+    rows = [(*msgspec.structs.astuple(m), summary.attribution_of(m.qualified_model)) for m in shown]
+    return pd.DataFrame(rows, columns=[*Measurement.__struct_fields__, "attribution"]).astype({"name": str})

@@ -1,10 +1,13 @@
 """The last three steps, all offline: evaluate, report and seal."""
 
+import contextlib
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from metax_bench.errors import EvidenceError
+from metax_bench.evidence.encoding import write_file
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.seal import seal
 from metax_bench.evidence.summary import Summary
@@ -36,8 +39,9 @@ def analyse(
     output: Path | None = None,
     seal_partial: bool = False,
     timestamp: str | None = None,
+    drawn: Mapping[str, bytes] | None = None,
 ) -> Run:
-    """Evaluate and report an open run, and seal it if it is finished."""
+    """Evaluate and report an open run, and seal it if it is finished. PNGs `drawn` elsewhere go in by their names."""
     from metax_bench.analysis.evaluation import Evidence, evaluate
     from metax_bench.report.files import write_markdown_copy
     from metax_bench.report.layout import layout_for
@@ -47,7 +51,13 @@ def analyse(
         evidence = Evidence.load(folder, language, write_parquet=True)
         evaluation = evaluate(evidence)
         summary = summarise(evidence, evaluation)
-        layout_for(folder.plan, summary).draw(evidence, folder.figures_dir)
+        layout, drawn = layout_for(folder.plan, summary), drawn or {}
+        if not drawn or layout.captions().keys() - drawn.keys():
+            layout.draw(evidence, folder.figures_dir)
+        for name, content in drawn.items():
+            write_file(folder.figure_file(name), content)
+        with contextlib.suppress(OSError):
+            folder.extra_dir.rmdir()  # if it is empty
         write_report(folder, summary, evaluation)
         if output:
             write_markdown_copy(folder, summary, output)

@@ -10,6 +10,7 @@ from itertools import zip_longest
 from markdown_it import MarkdownIt
 
 from metax_bench.evidence.flags import Fault
+from metax_bench.report.additions import is_authors
 from metax_bench.report.document import Document, Table
 from metax_bench.text import one_line
 
@@ -72,6 +73,10 @@ def page_tables(name: str, page: bytes) -> list[PageTable]:
     return [PageTable(t.caption, [[one_line(cell) for cell in row] for row in t.rows]) for t in reader.tables if t.rows]
 
 
+def _of_one_file(table: PageTable, own: Table) -> bool:
+    return table.caption.startswith(one_line(own.caption).rpartition(".csv")[0] + ".csv")
+
+
 class TableCheck:
     """Whether another release's tables hold this one's figures, each in its place.
 
@@ -86,9 +91,11 @@ class TableCheck:
 
     def misfits(self, tables: list[PageTable]) -> Iterator[list[str]]:
         """For each table that fits none of today's, the row at which the nearest fit ends."""
-        for table in tables:
+        for place, table in enumerate(tables):
             _, *rows = table.rows
-            fitted = max((self._rows_that_fit(table, own) for own in self._tables), default=0)
+            # An author's table vouches only for itself, under its file's name, and never for the result.
+            kin = (own for own in self._tables if not is_authors(own) or (place and _of_one_file(table, own)))
+            fitted = max((self._rows_that_fit(table, own) for own in kin), default=0)
             if fitted < len(rows) and any(figures(cell) for row in rows for cell in row):
                 yield rows[fitted]
 

@@ -16,7 +16,7 @@ from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan, called_models
 from metax_bench.evidence.seal import missing
-from metax_bench.evidence.summary import ANALYSIS_VERSION, Summary
+from metax_bench.evidence.summary import ANALYSIS_VERSION, STATISTICS, Summary
 from metax_bench.report.files import document_of, report_files
 from metax_bench.report.sentences import worded
 from metax_bench.report.summary import derived_files, summarise
@@ -55,6 +55,7 @@ def recompute(folder: RunFolder, loaded: Evidence | None = None) -> Recomputatio
     found.changes, found.notes = summary_changes(published, summary), summary_notes(published, summary)
     data = _check_data_files(folder, found, evaluation)
     found.covered |= {
+        STATISTICS,
         folder.summary_file.name,
         folder.parquet_file.name,
         folder.markdown_file.name,

@@ -67,6 +67,15 @@ def cause(found: Verification, say: Language) -> str:
     return say(found.unconfirmed or "", found.unconfirmed_chinese or "")
 
 
+def _but_additions(found: Verification, say: Language = Language.EN) -> str:
+    added = any(name.startswith("extra/") for name in found.not_recomputed)
+    return (
+        say(" The author's additions are sealed, but not checked.", "作者添加的内容已封存，但未经核验。")
+        if added
+        else ""
+    )
+
+
 def _verdict(found: Verification, say: Language) -> Part:
     if found.faults:
         return Notice(say("Faulty. ", "核验未通过。") + cause(found, say))
@@ -89,8 +98,9 @@ def _verdict(found: Verification, say: Language) -> Part:
             )
         return Paragraph(
             say(
-                f"Verified: the report's text and tables follow from the {lines:,} sealed lines of evidence.",
-                f"核验通过：报告的正文和表格均可由已封存的 {lines:,} 行证据得出。",
+                f"Verified: the report's text and tables follow from the {lines:,} sealed lines of evidence."
+                + _but_additions(found),
+                f"核验通过：报告的正文和表格均可由已封存的 {lines:,} 行证据得出。" + _but_additions(found, Language.ZH),
             )
         )
     intact = say(

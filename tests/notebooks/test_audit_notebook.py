@@ -24,9 +24,11 @@ def test_the_sample_passes_against_its_digest(project):
     assert "Nothing has changed since that digest" in outputs(project)
 
 
-def test_a_changed_call_fails_and_is_named(project):
-    edit_line(mb.RunFolder("data/samples/audit").calls_file, 3, ttft_ms=1.0)
+def test_a_changed_call_and_a_broken_line_are_named_and_the_verdict_is_reached(project):
+    log = mb.RunFolder("data/samples/audit").calls_file
+    edit_line(log, 3, ttft_ms=1.0)
+    log.write_bytes(log.read_bytes() + b"not json\n")
     with pytest.raises(papermill.PapermillExecutionError, match="the folder is faulty"):
         audit()
-    assert "the chain holds: False" in outputs(project)
+    assert "This step cannot be taken" in outputs(project) and "Faulty" in outputs(project)
     assert "calls.jsonl, line 3" in outputs(project)

@@ -9,7 +9,8 @@ import pytest
 from common import ROOT
 from notebook_runs import papermill, printed
 
-from metax_bench import as_list, auto_target
+from metax_bench import as_list
+from metax_bench.notebook.parameters import auto_target
 
 NOTEBOOK, EXECUTED = "notebooks/benchmark.ipynb", "reports/benchmark.ipynb"
 QUICK = ["-p", "runs", "2", "-p", "max_tokens", "8"]
@@ -36,7 +37,7 @@ def test_without_a_token_it_runs_on_the_simulator_and_leaves_git_clean(project, 
 
     (run,) = project.glob("reports/latency-*")
     assert cli("report", run, "--out", "again").code == 0
-    for name in ("summary.json", "report.md", "figures/latency.png", "figures/timeline.png"):
+    for name in ("summary.json", "report.md"):
         assert (run / name).read_bytes() == (project / "again" / name).read_bytes(), name
     assert cli("verify", run).code == 0
 

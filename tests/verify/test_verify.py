@@ -23,6 +23,7 @@ from metax_bench.evidence.seal import Seal
 from metax_bench.evidence.signing import sign, signing_key
 from metax_bench.report.markdown import to_markdown
 from metax_bench.verify import verification_document, verify
+from metax_bench.verify.accounting import plan_faults
 from metax_bench.verify.parquet import parquet_fault
 
 MANUAL = (ROOT / "docs/evidence.md").read_text("utf-8")
@@ -201,7 +202,7 @@ def test_retries_and_caps_are_held_to_the_plan(folder):
         edit_json(folder.plan_file, lambda plan: plan.update(work=[{"model": "mock", "count": 2, **block}]))
         folder.operations_file.unlink(missing_ok=True)
         write_lines(folder.calls_file, [first | {"id": str(n)} | line for n, line in enumerate(lines)])
-        return next((fault.line for fault in mb.plan_faults(mb.RunFolder(folder.path))), None)
+        return next((fault.line for fault in plan_faults(mb.RunFolder(folder.path))), None)
 
     assert fault({"attempts": 2}, refused, {"attempt": 2}) is None
     assert fault({"attempts": 2}, refused, refused | {"attempt": 2}) == 2

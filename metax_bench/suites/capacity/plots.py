@@ -63,7 +63,7 @@ def _mark_knee(axes: Axes, curve: pd.DataFrame, x: "pd.Series[float]", y: "pd.Se
         axes.annotate(label, point, (-9, 7), textcoords="offset points", ha="right")
 
 
-def plot_frontier(axes: Axes, curves: Curves, say: Language) -> None:
+def plot_frontier(axes: Axes, curves: Curves, say: Language = Language.EN) -> None:
     """The trade that load makes: more tokens in all, fewer for each user. Levels that missed the limits are hollow."""
     for label, curve, shade in _each(curves):
         x, y = curve["decode_tokens_per_s.p50"], curve.output_tokens_per_s
@@ -85,7 +85,9 @@ def plot_frontier(axes: Axes, curves: Curves, say: Language) -> None:
     _legend(axes)
 
 
-def plot_latency_against_load(axes: Axes, curves: Curves, metric: str, limits: Iterable[str], say: Language) -> None:
+def plot_latency_against_load(
+    axes: Axes, curves: Curves, metric: str, limits: Iterable[str], say: Language = Language.EN
+) -> None:
     """A metric as the limits judge it, with the knee and any limit on it."""
     for label, curve, shade in _each(curves):
         p50, p95 = (curve[f"{JUDGED[metric]}.{part}"] for part in ("p50", "p95"))
@@ -103,7 +105,7 @@ def plot_latency_against_load(axes: Axes, curves: Curves, metric: str, limits: I
         _legend(axes)
 
 
-def plot_goodput(axes: Axes, curves: Curves, say: Language) -> None:
+def plot_goodput(axes: Axes, curves: Curves, say: Language = Language.EN) -> None:
     for label, curve, shade in _each(curves):
         every, good = curve.output_tokens_per_s, curve.good_tokens_per_s
         axes.plot(every, "o--", ms=3, lw=1, color=shade, label=label + say(": throughput", "：吞吐量"))
@@ -114,7 +116,9 @@ def plot_goodput(axes: Axes, curves: Curves, say: Language) -> None:
     _legend(axes)
 
 
-def plot_load_timeline(panels: Sequence[Axes], levels: list[MeasuredLevel], models: list[str], say: Language) -> None:
+def plot_load_timeline(
+    panels: Sequence[Axes], levels: list[MeasuredLevel], models: list[str], say: Language = Language.EN
+) -> None:
     """On three Axes: the calls in flight, the tokens written, and each call's wait for its first token."""
     flying, written, waits = panels
     levels, origin = [level for level in levels if len(level.calls)], 0.0

@@ -19,7 +19,7 @@ def _lanes(plan: Plan) -> list[tuple[str, str]]:
     return sorted(lanes, key=lambda lane: lane[1] == API)
 
 
-def plot_boundary(axes: Axes, table: pd.DataFrame, metric: str, plan: Plan, say: Language) -> None:
+def plot_boundary(axes: Axes, table: pd.DataFrame, metric: str, plan: Plan, say: Language = Language.EN) -> None:
     """`total_ms` of a table of requests, or `process_ms` of a table of trials, which the direct API does not have."""
     whole = metric == "process_ms"
     names = [lane_name(plan, *lane) for lane in _lanes(plan) if not (whole and lane[1] == API)]
@@ -30,7 +30,7 @@ def plot_boundary(axes: Axes, table: pd.DataFrame, metric: str, plan: Plan, say:
     axes.set_title(process if whole else say("One request (ms)", "单个请求（ms）"))
 
 
-def plot_tokens(axes: Axes, plan: Plan, summary: Summary, say: Language) -> None:
+def plot_tokens(axes: Axes, plan: Plan, summary: Summary, say: Language = Language.EN) -> None:
     """A bar for each provider, of the classes that do not overlap."""
     classes = {
         "plain_input": say("plain input", "普通输入"),

@@ -1,21 +1,7 @@
-from .checks import quality_doubts as quality_doubts
 from .cmmlu import Cmmlu as Cmmlu
 from .custom import Custom as Custom
-from .evaluate import (
-    accuracy as accuracy,
-    macro_accuracy as macro_accuracy,
-    outcome_counts as outcome_counts,
-    score_table as score_table,
-    timings as timings,
-)
-from .grading import grade as grade
 from .gsm8k import Gsm8k as Gsm8k
 from .humaneval import HumanEval as HumanEval
 from .mmlu import Mmlu as Mmlu
-from .plots import (
-    groups_height as groups_height,
-    plot_cost as plot_cost,
-    plot_groups as plot_groups,
-    plot_outcomes as plot_outcomes,
-)
+from .plots import plot_cost as plot_cost, plot_groups as plot_groups, plot_outcomes as plot_outcomes
 from .suite import Item as Item, Items as Items, Scored as Scored, scored_suite as scored_suite

@@ -31,7 +31,7 @@ def _estimate(axes: Axes, score: Measurement, height: float, shade: str) -> None
     axes.plot([score.value or 0], [height], "D", color=shade, ms=4.5)
 
 
-def plot_outcomes(axes: Axes, summary: Summary, models: list[str], say: Language) -> None:
+def plot_outcomes(axes: Axes, summary: Summary, models: list[str], say: Language = Language.EN) -> None:
     """A row for each model: its replies by outcome, above its score and that score's interval."""
     suite, names, seen = summary.provenance.suite, status_names(say), set()
     for row, model in enumerate(models):
@@ -54,7 +54,7 @@ def plot_outcomes(axes: Axes, summary: Summary, models: list[str], say: Language
     _rows(axes, models)
 
 
-def plot_cost(axes: Axes, summary: Summary, models: list[str], say: Language) -> None:
+def plot_cost(axes: Axes, summary: Summary, models: list[str], say: Language = Language.EN) -> None:
     """The list price of a thousand calls. Bars are drawn only where all prices are in one currency."""
     costs = [summary.find("cost.per_call", model) for model in models]
     comparable = len({cost.unit for cost in costs if cost}) == 1
@@ -74,7 +74,7 @@ def plot_cost(axes: Axes, summary: Summary, models: list[str], say: Language) ->
     _rows(axes, models)
 
 
-def plot_groups(axes: Axes, summary: Summary, models: list[str], say: Language) -> None:
+def plot_groups(axes: Axes, summary: Summary, models: list[str], say: Language = Language.EN) -> None:
     """Each model's score and interval in each group, from the best group to the worst."""
     scores = group_scores(summary)
     ranked = sorted(scores, key=lambda group: -sum(m.value or 0 for m in scores[group].values()) / len(scores[group]))

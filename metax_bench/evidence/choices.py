@@ -1,0 +1,30 @@
+"""`statistics.json`: which statistics an author chose to publish beside the standard ones."""
+
+from pathlib import Path
+
+import msgspec
+
+from metax_bench.evidence.encoding import read_json
+from metax_bench.evidence.folder import RunFolder
+from metax_bench.evidence.summary import STATISTICS, Measurement
+
+
+class Choice(msgspec.Struct, frozen=True):
+    """`model` is the qualified name."""
+
+    name: str
+    model: str | None
+    group: str | None = None
+
+
+def choice_of(measurement: Measurement) -> Choice:
+    return Choice(measurement.name, measurement.qualified_model, measurement.group)
+
+
+def statistics_file(folder: RunFolder) -> Path:
+    return folder.path / STATISTICS
+
+
+def read_choices(folder: RunFolder) -> list[Choice]:
+    path = statistics_file(folder)
+    return read_json(path, list[Choice]) if path.is_file() else []

@@ -1,0 +1,1 @@
+"""How a notebook holds a run, shows it and publishes it. Only measuring and publishing write outside a scratch folder."""
