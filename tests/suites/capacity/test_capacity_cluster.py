@@ -18,6 +18,7 @@ from mock_server import Response, said
 import metax_bench as mb
 from metax_bench.client.group import ClientGroup
 from metax_bench.suites.capacity.attempts import read_attempts
+from metax_bench.suites.capacity.levels import measured_levels
 from metax_bench.suites.capacity.traffic import worker
 from metax_bench.suites.capacity.traffic.cluster import access_to
 
@@ -80,7 +81,7 @@ def test_workers_make_one_chain_with_their_own_keys_and_clocks(server, scheduler
 
 def test_workers_share_one_schedule(server, scheduler):
     run = Measured(server.url, scheduler=scheduler.address, rate=20, runs=20, arrivals="constant")
-    due = mb.measured_levels(mb.Evidence.load(run.folder))[0].calls.sort_values("due_s")
+    due = measured_levels(mb.Evidence.load(run.folder))[0].calls.sort_values("due_s")
     assert due.due_s.diff().median() == pytest.approx(0.05, abs=0.04) and due.due_s.max() - due.due_s.min() < 1.2
     assert sorted(due.item.astype(int)) == list(range(20))
 
