@@ -7,7 +7,7 @@ from typing import Any, Literal
 from metax_bench.errors import SettingsError
 
 Kind = Literal["suites", "evaluators", "layouts", "comparisons", "metrics", "targets"]
-Group = Kind | Literal["commands", "simulated_replies"]  # what a suite may bring besides
+Group = Kind | Literal["commands", "simulated_replies", "studies"]  # what a suite may bring besides
 
 
 @cache

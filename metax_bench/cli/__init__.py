@@ -15,8 +15,9 @@ from metax_bench.text import printable
 # Each has a module of its name here, whose `main` takes the remaining arguments and returns the exit code.
 COMMANDS = {
     "run": "Run any suite; the bare command runs the default one.",
+    "study": "Run several suites on several targets, and say which to choose.",
     "record": "Run any program, and keep its calls as evidence.",
-    "report": "Rebuild, or score again, from a run's folder or from logs.",
+    "report": "Rebuild a report from a run or from logs, or join several runs.",
     "verify": "Check a run's folder, and recompute its numbers.",
     "compare": "Say whether runs are comparable, and how they differ.",
     "serve": "View runs in a browser, or export them as a site.",

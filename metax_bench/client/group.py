@@ -98,6 +98,11 @@ class ClientGroup:
         return Endpoint(kind="several", url=None, attribution=grade, keyed=any(e.keyed for e in each.values())), each
 
 
+def check_shared_headers(request: RequestOptions, targets: int) -> None:
+    if targets > 1 and (private := next(filter(_CREDENTIAL.search, request.headers), None)):
+        raise SettingsError(f"--header {private} would reach every target. Give it to the one that it is for, in YAML.")
+
+
 @contextlib.contextmanager
 def open_targets(
     targets: Sequence[str] = (),
@@ -120,10 +125,7 @@ def open_targets(
         raise SettingsError(f"--target {empty[0]}= names no target. Add gitee, sim, a base URL or a YAML file.")
     keys, proxies = by_target("--api-key-env", api_key_env, names, False), by_target("--proxy", proxy, names, True)
     request = request or RequestOptions()
-    if len(specs) > 1 and (private := next(filter(_CREDENTIAL.search, request.headers), None)):
-        raise SettingsError(
-            f"--header {private} would reach every target. Put it in the file of the one that it is for."
-        )
+    check_shared_headers(request, len(specs))
     with contextlib.ExitStack() as stack:
         clients = []
         for name, spec in specs:

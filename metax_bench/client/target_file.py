@@ -48,19 +48,42 @@ class _JsonScalars(yaml.BaseLoader):
         return node.value
 
 
-def read_target_file(path: Path) -> tuple[Described, RequestOptions]:
+@dataclasses.dataclass
+class TargetSpec:
+    described: Described
+    options: RequestOptions
+
+
+def read_typed(path: Path) -> Any:
+    """A YAML file that `read_yaml` has accepted, with the scalars that JSON would give."""
+    return yaml.load(read_text(path).expandtabs(2).replace("\xa0", " "), _JsonScalars)
+
+
+def with_typed_body(given: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any]:
+    """Settings as text, under their fields' names, but for `extra_body`."""
+    named = {
+        name.replace("-", "_"): typed[name] if re.fullmatch("extra.body", name) else v for name, v in given.items()
+    }
+    return {"header" if name == "headers" and "header" not in named else name: value for name, value in named.items()}
+
+
+def target_spec(given: dict[str, Any]) -> TargetSpec:
     """Beside its own fields, a target takes every request option, named like the flag."""
-    given = {name.replace("-", "_"): value for name, value in read_yaml(path, _TargetFile).target.items()}
-    if isinstance(given.get("extra_body"), dict):
-        typed = yaml.load(read_text(path).expandtabs(2).replace("\xa0", " "), _JsonScalars)["target"]
-        given["extra_body"] = typed.get("extra_body", typed.get("extra-body"))
-    if "headers" in given and "header" not in given:
-        given["header"] = given.pop("headers")
-    options = {field.name: given.pop(field.name) for field in dataclasses.fields(RequestOptions) if field.name in given}
+    options = {name: value for name, value in given.items() if name in RequestOptions.__dataclass_fields__}
     try:
-        described, request = msgspec.convert(given, Described, strict=False), RequestOptions(**options)
-    except (msgspec.ValidationError, SettingsError) as error:
-        raise SettingsError(f"{path} does not have the expected form: {str(error).rstrip('.')}.") from None
+        described = msgspec.convert({k: v for k, v in given.items() if k not in options}, Described, strict=False)
+    except msgspec.ValidationError as error:
+        raise SettingsError(
+            f"{error}. A target has {', '.join(Described.__struct_fields__)} and request options."
+        ) from None
     if described.credentials_ref and not described.credentials_ref.startswith("env:"):
-        raise SettingsError(f"In {path}, credentials_ref must name a variable, as env:NAME, and never hold the key.")
-    return described, request
+        raise SettingsError("credentials_ref must name a variable, as env:NAME, and never hold the key.")
+    return TargetSpec(described, RequestOptions(**options))
+
+
+def read_target_file(path: Path) -> TargetSpec:
+    given = read_yaml(path, _TargetFile).target
+    try:
+        return target_spec(with_typed_body(given, read_typed(path)["target"]))
+    except SettingsError as error:
+        raise SettingsError(f"{path} does not have the expected form: {error}") from None

@@ -15,7 +15,7 @@ import httpx2
 from metax_bench import __version__, plugins
 from metax_bench.client.dialects.messages import VERSION as MESSAGES_VERSION
 from metax_bench.client.options import RequestOptions
-from metax_bench.client.target_file import read_target_file
+from metax_bench.client.target_file import Described, TargetSpec, read_target_file
 from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Endpoint, Hardware
@@ -240,7 +240,7 @@ def key_in(name: str) -> str:
 
 @contextlib.contextmanager
 def open_target(
-    name: str,
+    name: str | TargetSpec,
     api_key_env: str | None = None,
     proxy: str | None = None,
     headers: Mapping[str, str] | None = None,
@@ -248,23 +248,29 @@ def open_target(
 ) -> Iterator[Target]:
     """The target that a kind's name, a base URL or a YAML file describes."""
     with contextlib.ExitStack() as stack:
-        if name in plugins.installed("targets"):
-            target: Target = stack.enter_context(plugins.load("targets", name)())
-        elif "://" in name:
-            target = Target(kind="url", url=parse_url(name, "The target"))
+        kinds = plugins.installed("targets")
+        if isinstance(name, TargetSpec):
+            spec = name
+        elif name in kinds or "://" in name:
+            spec = TargetSpec(Described(name), RequestOptions())
         elif name.lower().endswith((".yaml", ".yml")) or Path(name).is_file():
-            described, own = read_target_file(Path(name))
-            url = parse_url(described.endpoint, f"The endpoint in {name}")
-            target = Target(kind="url", url=url, default_model=described.model or None, hardware=described.hardware)
-            api_key_env, options = api_key_env or described.key_env, own.under(options or RequestOptions())
+            spec = read_target_file(Path(name))
         else:
-            kinds = ", ".join(sorted(plugins.installed("targets")))
-            raise SettingsError(f"The target must be one of {kinds}, a URL like http://host:8000/v1, or a YAML file.")
+            listed = ", ".join(sorted(kinds))
+            raise SettingsError(f"The target must be one of {listed}, a URL like http://host:8000/v1, or a YAML file.")
+        described, api_key_env = spec.described, api_key_env or spec.described.key_env
+        if described.endpoint in kinds:
+            target: Target = stack.enter_context(plugins.load("targets", described.endpoint)())
+        else:
+            what = "The target" if name == described.endpoint or name is spec else f"The endpoint in {name}"
+            target = Target(kind="url", url=parse_url(described.endpoint, what))
         yield dataclasses.replace(
             target,
             key=key_in(api_key_env) if api_key_env else target.key,
             key_env=api_key_env or target.key_env,
             proxy=parse_url(proxy, "--proxy", ("http",)) if proxy else None,
             headers={**target.headers, **(headers or {})},
-            options=target.options.under(options or RequestOptions()),
+            options=target.options.under(spec.options).under(options or RequestOptions()),
+            default_model=described.model or target.default_model,
+            hardware=described.hardware or target.hardware,
         )

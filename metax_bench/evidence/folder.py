@@ -73,6 +73,7 @@ class RunFolder:
         self.replies_file = self.path / "replies.jsonl"
         self.operations_file = self.path / "operations.jsonl"
         self.observations_dir = self.path / "observations"
+        self.runs_dir = self.path / "runs"
         self.notes_dir = self.path / "in-flight"
         self.parquet_file = self.path / "calls.parquet"
         self.items_file = self.path / "items.jsonl"
@@ -177,7 +178,7 @@ class RunFolder:
     def is_evidence(self, name: str) -> bool:
         """Whether a file of this name is one that measuring writes. All others follow from those."""
         own = self.plan_file, self.plan_token_file, self.calls_file, self.replies_file, self.operations_file
-        return self.path / name in own or name.startswith(f"{self.observations_dir.name}/")
+        return self.path / name in own or name.startswith((f"{self.observations_dir.name}/", f"{self.runs_dir.name}/"))
 
     @cached_property
     def plan(self) -> Plan:
@@ -235,6 +236,11 @@ class RunFolder:
             with contextlib.suppress(OSError):
                 Path(lock.lock_file).unlink()
             lock.release()
+
+    def runs(self) -> dict[str, "RunFolder"]:
+        """The runs inside a study's folder, by name."""
+        inside = sorted(self.runs_dir.glob("*/plan.json"))
+        return {unicodedata.normalize("NFC", path.parent.name): RunFolder(path.parent) for path in inside}
 
     def figure_names(self) -> list[str]:
         return [path.stem for path in self.files().values() if path == self.figures_dir / f"{path.stem}.png"]

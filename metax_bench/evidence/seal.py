@@ -122,7 +122,9 @@ def file_faults(folder: RunFolder, found: Seal) -> list[Fault]:
         if name not in found.files:
             faults.append(_unlisted(name))
         elif name not in present:
-            if name != GIT_ATTRIBUTES:  # uploads and archives often leave out hidden files, and this one says nothing
+            if (
+                name.rpartition("/")[2] != GIT_ATTRIBUTES
+            ):  # uploads and archives often leave out hidden files, and this one says nothing
                 faults.append(missing(name))
         elif file_sha256(present[name]) != found.files[name]:
             faults.append(

@@ -7,6 +7,7 @@ import msgspec
 from metax_bench.client.request import Request
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.counts import Counted, may_be_billed
+from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.plan import Plan, called_models
 from metax_bench.evidence.prices import Price, common_currency
 from metax_bench.evidence.record import ANY_MODEL, Record
@@ -106,18 +107,18 @@ class Budget:
         self._prices, self.limit = plan.prices, limit
         self._largest = plan.tokens_per_call or (0, UNCAPPED_OUTPUT_TOKENS)
         self._overruns: dict[str, float] = {}  # by model, the dearest call that passed its bound
-        self._spent = self._reserved = 0.0
+        self.spent = self._reserved = 0.0
 
     @property
     def left(self) -> float:
-        return max(0.0, self.limit - self._spent)
+        return max(0.0, self.limit - self.spent)
 
     def to_set_aside(self, model: str, most_cost: float | None) -> float:
         """A server that has once ignored a cap is expected to do so again."""
         return max(math.inf if most_cost is None else most_cost, self._overruns.get(model, 0.0))
 
     def affords(self, amount: float, beside_others: bool = True) -> bool:
-        return self._spent + amount + (self._reserved if beside_others else 0) <= self.limit * (1 + 1e-9)
+        return self.spent + amount + (self._reserved if beside_others else 0) <= self.limit * (1 + 1e-9)
 
     def reserve(self, amount: float) -> None:
         self._reserved += amount
@@ -138,4 +139,12 @@ class Budget:
             cost = max(self.to_set_aside(model, bound), price.most(*counted.dearest()))
         if cost > bound:
             self._overruns[model] = max(cost, self._overruns.get(model, 0.0))
-        self._spent += cost
+        self.spent += cost
+
+
+def spent(folder: RunFolder) -> float:
+    """What a run's calls so far count against a budget."""
+    budget = Budget(folder.plan, 0)
+    for call in read_lines(folder.calls_file, Record):
+        budget.charge(call)
+    return budget.spent

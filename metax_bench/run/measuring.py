@@ -52,11 +52,11 @@ def resume(folder: RunFolder, plan: Plan) -> RunFolder:
         after["timeout_s"] = before["timeout_s"]
     if plan.thresholds:  # left out, the frozen ones hold
         before["--assert"], after["--assert"] = folder.plan.thresholds, plan.thresholds
-    _refuse_change(f"Cannot resume {folder}", before, after)
+    refuse_change(f"Cannot resume {folder}", before, after)
     return folder
 
 
-def _refuse_change(refusal: str, before: dict[str, object], after: dict[str, object]) -> None:
+def refuse_change(refusal: str, before: dict[str, object], after: dict[str, object]) -> None:
     if changed := next((name for name in before | after if before.get(name) != after.get(name)), None):
         change = "" if changed == "work" else f" from {before.get(changed)!r} to {after.get(changed)!r}"
         raise SettingsError(f"{refusal}: {changed} has changed{change}. Restore it, or start a new run.")
@@ -65,9 +65,9 @@ def _refuse_change(refusal: str, before: dict[str, object], after: dict[str, obj
 def _check_planned(folder: RunFolder, suite: Suite, clients: ClientGroup | None) -> None:
     """Or the calls of one suite, or to one target, would be published under the plan of another."""
     plan, refusal = with_defaults(folder.plan), f"Cannot measure under the plan in {folder}"
-    _refuse_change(refusal, {"the suite": plan.provenance.suite}, {"the suite": suite.name})
+    refuse_change(refusal, {"the suite": plan.provenance.suite}, {"the suite": suite.name})
     given = msgspec.json.decode(msgspec.json.encode(suite.settings()))
-    _refuse_change(refusal, {name: plan.settings.get(name) for name in given}, given)
+    refuse_change(refusal, {name: plan.settings.get(name) for name in given}, given)
     if clients:
         reached = {name: client.target.published() for name, client in clients.clients.items()}
         planned, given = (

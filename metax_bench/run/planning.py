@@ -101,6 +101,14 @@ def _prices(clients: ClientGroup, models: list[str], path: Path | None) -> dict[
     return {name: tables[target][model] for name, (_, model, target) in routes.items() if model in tables[target]}
 
 
+def agree(plans: Sequence[Plan], quoted: str, ask: Callable[[str], bool] | None) -> None:
+    """Raise unless the plans are small, or free, or the user agrees to them."""
+    blocks = ((block, plan.endpoints[plan.split(block.model)[1]]) for plan in plans for block in plan.work)
+    paid = sum(block.count for block, target in blocks if block.billed or (block.kind == "call" and target.keyed))
+    if paid > MOST_CALLS_UNASKED and not (ask and ask(quoted)):
+        raise SettingsError(f"{quoted} To agree to that, pass --yes or --budget (in a notebook, yes = True).")
+
+
 def start(
     plan: Plan,
     out: Path | str | None = None,
@@ -109,10 +117,8 @@ def start(
     timestamp: str | None = None,
 ) -> RunFolder:
     """Freeze a plan in a new folder. A large plan for a keyed target needs a yes, a budget, or `ask` to agree."""
-    keyed = (b.count for b in plan.work if b.kind == "call" and plan.endpoints[plan.split(b.model)[1]].keyed)
-    costly = sum(keyed) + plan.billed_operations > MOST_CALLS_UNASKED
-    if costly and not yes and plan.budget is None and not (ask and ask(quote(plan))):
-        raise SettingsError(f"{quote(plan)} To agree to that, pass --yes or --budget (in a notebook, yes = True).")
+    if not (yes or plan.budget is not None):
+        agree([plan], quote(plan), ask)
     signing_key()
     token = request_token(timestamp, pretty_json(plan)) if timestamp else None
     folder = RunFolder.create(plan, out)

@@ -1,0 +1,110 @@
+"""A study's flags, in English and Chinese."""
+
+from collections.abc import Sequence
+
+from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.plan import Plan
+from metax_bench.language import Language, Wording
+from metax_bench.report.sentences import Sentences
+
+WORDING: Wording = {
+    "of_run": ("{run}: {en}", "{run}：{zh}"),
+    "of_run.more": (
+        "{run}: {en} Its own report has {more} more of this kind.",
+        "{run}：{zh}其报告中还有 {more} 条同类提示。",
+    ),
+    "run_stopped": ("The run {run} stopped. {en}", "运行 {run} 已停止。{zh}"),
+    "assembled": (
+        "These runs were chosen after they had been made, so they may be the best of many. verify --log lists others.",
+        "这些运行是在完成之后挑选的，可能是多次运行中最好的几次。可用 verify --log 列出其他运行。",
+    ),
+    "replicas_add_up": (
+        "The number of cards assumes that replicas add up: that each further one serves as many users as the one that "
+        "was measured, with the load spread evenly and none to spare.",
+        "卡数的计算假定各副本的能力可以相加：每多一个副本，就多承担与被测副本相同的负载，负载均匀分配且不留余量。",
+    ),
+    "limit_not_reached": (
+        "{name} met the limits at the highest level that was tried ({shapes}), so that level was not the server's "
+        "limit, and it may need fewer cards than is said here.",
+        "{name} 在所测的最高一档仍然达标（{shapes}），因此该档并非服务器的上限，实际所需的卡数可能更少。",
+    ),
+    "unsized.cards": (
+        "The cards that {name} needs are unknown, because its hardware does not say how many cards it has.",
+        "{name} 的 hardware 没有写明卡数，因此无法算出所需的卡数。",
+    ),
+    "unsized.kind": (
+        "The cards that {name} needs are unknown, because the need is in users and the load was not. Give need a rate, "
+        "or measure with concurrency.",
+        "需求以用户数表示，而负载不是，因此无法算出 {name} 所需的卡数。请把 need 改为 rate，或按并发数测量。",
+    ),
+    "no_limits": (
+        "The load was measured without limits, so nothing is sized. Add some, such as limit: [ttft_ms.p95=2000].",
+        "测量负载时没有设置限值，因此未估算卡数。请添加限值，例如 limit: [ttft_ms.p95=2000]。",
+    ),
+    "declared_hardware": (
+        "The cards and their prices are as the author declared them. Nothing checks them.",
+        "卡的型号、数量和价格均为作者的声明，未经核验。",
+    ),
+    "undecided.nobody": (
+        "No target meets all the limits and gates. Next, try a lower load or more cards a replica, or ease the limits.",
+        "没有目标能满足全部限值和阈值。下一步：降低负载、增加每个副本的卡数，或放宽限值。",
+    ),
+    "undecided.coarse": (
+        "{rival} could still come out ahead: in {shape} its limit lies somewhere between {met:,g} and {missed:,g}. "
+        "Next, search that range, with search: true and the levels [{met:g}, {missed:g}].",
+        "{rival} 仍有可能胜出：在 {shape} 中，其上限介于 {met:,g} 与 {missed:,g} 之间。"
+        "下一步：用 search: true 和 [{met:g}, {missed:g}] 这两档搜索该区间。",
+    ),
+    "undecided.top": (
+        "{rival} could still come out ahead: in {shape} it met the limits at {met:,g}, the highest level tried. "
+        "Next, add higher levels.",
+        "{rival} 仍有可能胜出：在 {shape} 中，它在所测的最高一档 {met:,g} 仍然达标。下一步：增加更高的档位。",
+    ),
+    "undecided.close": (
+        "{rival} is within 5% of it in {shape}, which is no more than two runs can differ. Next, measure for longer.",
+        "在 {shape} 中，{rival} 与之相差不到 5%，不超过两次运行之间的波动。下一步：延长测量时间。",
+    ),
+    "undecided.depends": (
+        "No target is best for every shape. Next, measure your own traffic, with prompts or a trace.",
+        "没有哪个目标在所有长度组合下都最优。下一步：用 prompts 或 trace 测量你自己的流量。",
+    ),
+    "undecided.tie": (
+        "The best targets come out the same. Next, give each a price_per_hour, or search for their exact limits.",
+        "最优的几个目标结果相同。下一步：为各目标给出 price_per_hour，或搜索其确切上限。",
+    ),
+    "undecided.tie_at_top": (
+        "The best targets come out the same, at the highest level tried. Next, add higher levels.",
+        "最优的几个目标在所测的最高一档结果相同。下一步：增加更高的档位。",
+    ),
+    "undecided.less_accurate": (
+        "{leader} is less accurate than another target, beyond chance. Next, say how accurate is enough, with assert.",
+        "{leader} 的准确率确实低于另一个目标。下一步：用 assert 写明可以接受的准确率。",
+    ),
+    "undecided.alike": (
+        "No difference sets one target apart beyond chance. Next, measure more calls or items, or add load with limits.",
+        "没有哪项差异足以排除偶然因素而分出高下。下一步：增加调用或题目的数量，或加入带限值的负载测试。",
+    ),
+    "undecided.trade_off": (
+        "Each target is worse than another in something. Next, say what is good enough, with assert or limit.",
+        "每个目标都有不如其他目标之处。下一步：用 assert 或 limit 写明可以接受的水平。",
+    ),
+    "undecided.unrelated": (
+        "The targets did not all do the same work, or did too little of it for a test. Next, run one benchmark on all.",
+        "各目标的测试内容不完全相同，或样本太少而无法检验。下一步：在所有目标上运行同一项测试。",
+    ),
+    "undecided.simulated": (
+        "Simulated numbers are never set against real ones. Next, leave out the simulated target.",
+        "模拟数据从不与真实数据比较。下一步：去掉模拟的目标。",
+    ),
+    "undecided.unfinished": (
+        "Not every run is finished. Next, finish them.",
+        "还有运行没有完成。下一步：完成这些运行。",
+    ),
+}
+
+
+def in_both_languages(plan: Plan, flags: Sequence[Flag]) -> dict[str, str]:
+    """A run's flags for quoting in its study's, since only the run's own suite can word them."""
+    return {
+        say.value: say(" ", "").join(Sentences.of(plan, say).flag(flag).message for flag in flags) for say in Language
+    }
