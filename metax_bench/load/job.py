@@ -205,13 +205,16 @@ class Job(Caller):
         super().__init__(folder.plan, writer, client, budget)
         self.folder, self._run_writer, self._progress, self.cancel = folder, writer, progress, cancel
         self._size = sum(block.count for block in self.plan.work)
+        whole = {(block.model, block.group) for block in self.plan.work if block.whole}  # these name their own attempts
+        self._begun: set[tuple[str, str | None]] = set()
         for path, shape in ((folder.calls_file, Record), (folder.operations_file, Operation)):
             for entry in read_lines(path, shape):
                 assert isinstance(entry, Record | Operation)
-                self._remember(entry)
+                self._begun.add(key := (entry.qualified_model, entry.group))
+                if key not in whole:
+                    self._remember(entry)
                 self._count(entry)
         self._groups = {(block.model, block.group) for block in self.plan.work}
-        self._begun = {(model, group) for model, _, group, _ in self._earlier}
 
     def against_the_clock(self, model: str, group: str, seconds: float) -> None:
         self._begun.add((model, group))

@@ -44,7 +44,8 @@ def resume(folder: RunFolder, plan: Plan) -> RunFolder:
             for fact in ("kind", "url", "proxy")
         }
         of = with_defaults(of)
-        work = [block for block in of.work if block.phase != "fit"]  # those depend on the server; the frozen ones hold
+        # Calls that fit a text depend on the server, and `fixed` on the release. The frozen ones hold.
+        work = [msgspec.structs.replace(block, fixed=False) for block in of.work if block.phase != "fit"]
         return {**of.settings, **of.facets()["benchmark"], **routes, "models": of.models, "work": work}
 
     before, after = terms(folder.plan), terms(plan)
@@ -109,7 +110,9 @@ def measure(
         check_ahead(folder.plan, budget)
         log.check()
         with (
-            contextlib.nullcontext(progress) if progress else progress_bar(folder.plan.language) as show,
+            contextlib.nullcontext(progress)
+            if progress
+            else progress_bar(folder.plan.language, folder.calls_file) as show,
             short_collections(),
             contextlib.closing(RunWriter(folder, log)) as writer,
         ):

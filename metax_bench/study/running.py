@@ -20,6 +20,7 @@ from metax_bench.evidence.plan import Plan, called_models
 from metax_bench.evidence.prices import common_currency
 from metax_bench.language import Language
 from metax_bench.load.budget import most_cost, quote, spent
+from metax_bench.load.remaining import remaining
 from metax_bench.run.measuring import check_ahead, measure, refuse_change, resume
 from metax_bench.run.planning import agree, make_plan, start
 from metax_bench.run.reporting import Run, analyse
@@ -54,6 +55,13 @@ class PlannedStudy:
             totals.update(costs)
         return dict(totals)
 
+    def left_of(self, folder: RunFolder) -> "PlannedStudy":
+        """What an unfinished study still lacks, for quoting."""
+        owed = {name: run for name, run in folder.runs().items() if not run.sealed}
+        return PlannedStudy(
+            self.plan, {n: dataclasses.replace(self.runs[n], plan=remaining(run)) for n, run in owed.items()}
+        )
+
     @property
     def calls(self) -> int:
         return sum(run.plan.max_calls for run in self.runs.values())
@@ -66,7 +74,7 @@ class PlannedStudy:
             else "at most " + (" + ".join(f"{number(v)} {c}" for c, v in costs.items()) or "0")
         )
         each = [f"{name}: {quote(run.plan)}" for name, run in self.runs.items()]
-        return "\n".join([*each, f"The whole study is at most {self.calls:,} calls. Its cost is {cost}."])
+        return "\n".join([*each, f"In all, that is at most {self.calls:,} calls. Its cost is {cost}."])
 
 
 def _plan_run(
@@ -174,9 +182,8 @@ def _measure_runs(folder: RunFolder, planned: PlannedStudy, budget: float | None
     return []
 
 
-def run_study(study: StudyFile, options: StudyOptions | None = None, ask: Callable[[str], bool] | None = None) -> Run:
-    """Measure, report and seal a study. One that is cut short stays open, for `resume`."""
-    options = options or StudyOptions()
+def measure_study(study: StudyFile, options: StudyOptions, ask: Callable[[str], bool] | None = None) -> RunFolder:
+    """Make the calls that a new or `resume`d study lacks. An interrupt ends it early, and leaves it open."""
     with planned_study(study, options) as planned:
         folder = taken_up(planned, options.resume) if options.resume else _begin(planned, options, ask)
         with folder.exclusive():
@@ -188,4 +195,10 @@ def run_study(study: StudyFile, options: StudyOptions | None = None, ask: Callab
             except KeyboardInterrupt:
                 reasons = [Flag("interrupted")]
             folder.observe("outcome", Outcome(reasons=reasons))
-    return analyse(folder, options.language, timestamp=options.timestamp)
+    return folder
+
+
+def run_study(study: StudyFile, options: StudyOptions | None = None, ask: Callable[[str], bool] | None = None) -> Run:
+    """Measure, report and seal a study."""
+    options = options or StudyOptions()
+    return analyse(measure_study(study, options, ask), options.language, timestamp=options.timestamp)
