@@ -1,4 +1,5 @@
 from .assembling import assemble as assemble
 from .file import StudyFile as StudyFile, read_study as read_study
 from .options import StudyOptions as StudyOptions
-from .running import planned_study as planned_study, run_study as run_study
+from .plots import plot_accuracy as plot_accuracy, plot_frontier as plot_frontier, plot_matrix as plot_matrix
+from .running import run_study as run_study

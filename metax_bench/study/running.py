@@ -182,10 +182,16 @@ def _measure_runs(folder: RunFolder, planned: PlannedStudy, budget: float | None
     return []
 
 
-def measure_study(study: StudyFile, options: StudyOptions, ask: Callable[[str], bool] | None = None) -> RunFolder:
+def measure_study(
+    study: StudyFile,
+    options: StudyOptions,
+    ask: Callable[[str], bool] | None = None,
+    announce: Callable[[str], None] = lambda _: None,
+) -> RunFolder:
     """Make the calls that a new or `resume`d study lacks. An interrupt ends it early, and leaves it open."""
     with planned_study(study, options) as planned:
         folder = taken_up(planned, options.resume) if options.resume else _begin(planned, options, ask)
+        announce(f"{planned.left_of(folder).quote()}\nEvidence: {folder}")
         with folder.exclusive():
             folder.observe("outcome", Outcome(reasons=[Flag("killed")]))
             try:
