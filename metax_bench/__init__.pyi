@@ -39,6 +39,7 @@ from .notebook.holding import hold as hold
 from .notebook.kernel import set_up_notebook as set_up_notebook
 from .notebook.parameters import check_parameters as check_parameters, locate as locate
 from .notebook.publishing import publish as publish, publish_comparison as publish_comparison
+from .notebook.studying import hold_study as hold_study
 from .report.layout import Layout as Layout
 from .report.plots import plot_distribution as plot_distribution, plot_timeline as plot_timeline
 from .report.summary import summarise as summarise, summary_table as summary_table

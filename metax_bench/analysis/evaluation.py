@@ -11,7 +11,7 @@ import pandas as pd
 from metax_bench import plugins
 from metax_bench.analysis.metrics import qualified_models, with_metrics
 from metax_bench.analysis.tables import load_calls
-from metax_bench.evidence.flags import Fault, Flag
+from metax_bench.evidence.flags import Fault, Finding, Flag
 from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.record import Operation, SavedReply
@@ -55,6 +55,7 @@ class Evaluation:
     items: list[dict[str, Any]] = dataclasses.field(default_factory=list)  # the lines of items.jsonl
     files: dict[str, bytes] = dataclasses.field(default_factory=dict)  # any other derived files, by name
     faults: list[Fault] = dataclasses.field(default_factory=list)  # where the plan contradicts itself or its benchmark
+    findings: list[Finding] = dataclasses.field(default_factory=list)
 
 
 def evaluate(evidence: Evidence) -> Evaluation:

@@ -8,7 +8,7 @@ from typing import Any
 
 from metax_bench import plugins
 from metax_bench.cli.parsing import invoke, with_flags, without_keys
-from metax_bench.config.options import Options, hints, members, option
+from metax_bench.config.options import Options, option
 from metax_bench.errors import SettingsError
 from metax_bench.run.options import RunOptions
 from metax_bench.suites import DEFAULT_SUITE
@@ -47,10 +47,10 @@ def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **d
     def command(**given: Any) -> int:
         from metax_bench.cli.output import ask, print_json, show_run
         from metax_bench.load.budget import most_cost, quote
-        from metax_bench.run.steps import benchmark, work_ahead
+        from metax_bench.run.steps import as_before, benchmark, work_ahead
         from metax_bench.text import one_line
 
-        given = {**defaults, **(_as_before(kind, given["resume"]) if "resume" in given else {}), **given}
+        given = {**defaults, **(as_before(kind, given["resume"]) if "resume" in given else {}), **given}
         suite, options, printing = kind.pick(given), RunOptions.pick(given), Printing.pick(given)
         if not printing.dry_run:
             return show_run(benchmark(suite, options, ask=ask), printing.json)
@@ -62,29 +62,3 @@ def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **d
         return 0
 
     return invoke(with_flags(command, kind, RunOptions, Printing, **defaults), name, arguments, about)
-
-
-def _as_before(kind: type[Suite], folder: Path) -> dict[str, Any]:
-    """The flags of a run that is being resumed. Paths and keys are not in its plan, and must be given again."""
-    from metax_bench.evidence.folder import RunFolder
-    from metax_bench.evidence.plan import called_models
-    from metax_bench.evidence.record import ANY_MODEL
-
-    plan = RunFolder.open(folder).plan
-    if ANY_MODEL in called_models(plan.work):
-        raise SettingsError(
-            f"{folder} is a recording, which is never resumed. To close it: metax-bench report {folder} --seal-partial"
-        )
-    if plan.provenance.suite != kind.name:
-        raise SettingsError(
-            f"{folder} is a run of {plan.provenance.suite}. Use metax-bench run {plan.provenance.suite}."
-        )
-    kept = [name for name in plan.settings if name in hints(kind) and Path not in members(hints(kind)[name])]
-    specs = [(each.name, each.url if each.kind == "url" else each.kind) for each in plan.endpoints.values()]
-    targets = [f"{name}={spec}" if name else spec for name, spec in specs]
-    return {
-        **{name: plan.settings[name] for name in kept},
-        "target": targets,
-        "models": plan.models,
-        "language": plan.language,
-    }

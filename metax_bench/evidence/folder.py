@@ -209,10 +209,7 @@ class RunFolder:
 
     def check_open(self) -> None:
         if self.sealed:
-            raise SettingsError(
-                f"{self} is finished and sealed, so it never changes. "
-                "Use a new folder; in a notebook, run = mb.reopen(run.path) gives one."
-            )
+            raise SettingsError(f"{self} is finished and sealed, so it never changes. Use a new folder.")
 
     @contextlib.contextmanager
     def exclusive(self, log: "DailyLog | None" = None) -> Iterator[None]:

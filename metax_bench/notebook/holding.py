@@ -14,7 +14,6 @@ import pandas as pd
 from metax_bench.analysis.apis import Replies
 from metax_bench.analysis.chosen import timed_calls
 from metax_bench.analysis.evaluation import Evaluation, Evidence, evaluate
-from metax_bench.cli.run import _as_before
 from metax_bench.client.group import split_name
 from metax_bench.config.options import as_list
 from metax_bench.errors import MetaXError, SettingsError
@@ -37,7 +36,7 @@ from metax_bench.run.measuring import measure
 from metax_bench.run.options import RunOptions
 from metax_bench.run.planning import start
 from metax_bench.run.reopen import check_untouched, copy_additions, is_run, reopen
-from metax_bench.run.steps import _in_force
+from metax_bench.run.steps import as_before, in_force
 from metax_bench.suites.base import Suite
 
 # These say where a run goes, how it reads and what may be spent. They change no call, so they start no new run.
@@ -75,7 +74,7 @@ class HeldRun:
             print(f"{_target(self.plan)}, from an earlier run. No call is made. To measure afresh, {way}.")
             return self
         options = dataclasses.replace(self.options, resume=self.path, out=None) if self._folder else self.options
-        with _in_force(self.suite, options) as (plan, client):
+        with in_force(self.suite, options) as (plan, client):
             if self._folder:
                 print(f"{_target(plan)}. Only what is missing is measured. {quote(remaining(self._folder))}")
             else:
@@ -244,7 +243,7 @@ def _carried_on(run: HeldRun, presets: Mapping[str, Any]) -> None:
     """Give an unfinished run its plan's settings, wherever the notebook is at its defaults."""
     suite, options = run.suite, run.options
     kind = suite_of(run.plan, suite, presets)
-    before = _as_before(kind, run.path)
+    before = as_before(kind, run.path)
     run.suite = kind.pick(before | chosen_settings(suite, type(suite), presets))
     run.options = dataclasses.replace(
         options,

@@ -38,7 +38,9 @@ class HeldStudy(HeldRun):
             way = "clear `evidence`" if not self.own else "clear `resume`" if self.options.resume else "raise `take`"
             print(f"From an earlier study. No call is made. To measure afresh, {way}.")
             return self
-        options = dataclasses.replace(self.study_options, resume=self.path, out=None) if self._folder else self.study_options
+        options = (
+            dataclasses.replace(self.study_options, resume=self.path, out=None) if self._folder else self.study_options
+        )
         self._folder, self._loaded = measure_study(read_study(self.file), options, announce=print), None
         if not self.summary.finished:
             reasons = " ".join(flag.message for flag in self.summary.flags if flag.code == "partial")

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from metax_bench.evidence.choices import Choice, choice_of
 from metax_bench.evidence.plan import Endpoint, Plan, called_models
@@ -33,7 +34,7 @@ def compose(
     captions = {name: text for name, text in layout.captions().items() if name in figures}
     sections = [
         Section(say("Result", "结果"), [*layout.result(), *_gates(summary), *further_statistics(summary, chosen)]),
-        Section(say("How far to trust it", "可信程度"), doubts(summary)),
+        Section(say("How far to trust it", "可信程度"), doubts(replace(summary, flags=layout.doubts()))),
         Section(say("Figures", "图表"), [Picture(name, caption) for name, caption in captions.items()]),
         *layout.details(),
         Section(say("Cost", "费用"), _cost(plan, summary)),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from metax_bench import plugins
+from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language, Wording
@@ -70,6 +71,10 @@ class Layout:
     def result(self) -> list[Part]:
         """What the report opens with."""
         return [self.measurement_table(self.say("Measurements", "测量值"), self.summary.measurements)]
+
+    def doubts(self) -> list[Flag]:
+        """The flags to list after the result: all, unless the result itself tells of some."""
+        return self.summary.flags
 
     def details(self) -> list[Section]:
         return []

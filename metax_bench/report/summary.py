@@ -54,7 +54,7 @@ def summarise(evidence: Evidence, evaluation: Evaluation, standard_only: bool = 
         provenance=plan.provenance,
         fingerprints=plan.fingerprints(),
         flags=flags + evaluation.flags + probe_flags(evidence),
-        findings=findings(evidence),
+        findings=evaluation.findings + findings(evidence),
         gates=gates(plan.thresholds, measurements, plan),
         measurements=measurements,
     )

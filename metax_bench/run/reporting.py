@@ -28,9 +28,11 @@ class Run:
 def write_report(folder: RunFolder, summary: Summary, evaluation: "Evaluation") -> None:
     """Write the summary, the items and the pages, with whichever figures the folder holds."""
     from metax_bench.report.files import report_files, write_files
+    from metax_bench.report.spreadsheets import spreadsheet_files
     from metax_bench.report.summary import derived_files
 
     write_files(folder, derived_files(folder, summary, evaluation) | report_files(folder, summary))
+    write_files(folder, spreadsheet_files(folder, summary))
 
 
 def analyse(

@@ -4,9 +4,11 @@ import contextlib
 import dataclasses
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from metax_bench.client.group import ClientGroup
+from metax_bench.config.options import hints, members
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def _in_force(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXClient | ClientGroup | None"]]:
+def in_force(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXClient | ClientGroup | None"]]:
     """The plan that holds: a new one, or the frozen one of a run that is resumed, with its prices."""
     with planned(suite, dataclasses.replace(options, budget=None) if options.resume else options) as (asked, client):
         plan = asked
@@ -37,7 +39,7 @@ def _in_force(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXC
 
 def work_ahead(suite: Suite, options: RunOptions) -> Plan:
     """What `benchmark` would do, for a dry run. Of a run that is resumed, it is what is left."""
-    with _in_force(suite, options) as (plan, _):
+    with in_force(suite, options) as (plan, _):
         return remaining(RunFolder.open(options.resume)) if options.resume else plan
 
 
@@ -51,7 +53,7 @@ def benchmark(
 ) -> Run:
     """All five steps, for the interfaces other than the notebooks."""
     options = options or RunOptions()
-    with _in_force(suite, options) as (plan, client):
+    with in_force(suite, options) as (plan, client):
         if client:
             ClientGroup.of(client).first.log.check()
         if options.resume:
@@ -60,3 +62,29 @@ def benchmark(
             folder = start(plan, options.out, options.yes, ask, options.timestamp)
         measure(folder, suite, client, budget=options.budget, probes=options, progress=progress, cancel=cancel)
     return analyse(folder, options.language, options.output, timestamp=options.timestamp)
+
+
+def as_before(kind: type[Suite], folder: Path) -> dict[str, Any]:
+    """The settings of a run that is being resumed. Paths and keys are not in its plan, and must be given again."""
+    from metax_bench.evidence.folder import RunFolder
+    from metax_bench.evidence.plan import called_models
+    from metax_bench.evidence.record import ANY_MODEL
+
+    plan = RunFolder.open(folder).plan
+    if ANY_MODEL in called_models(plan.work):
+        raise SettingsError(
+            f"{folder} is a recording, which is never resumed. To close it: metax-bench report {folder} --seal-partial"
+        )
+    if plan.provenance.suite != kind.name:
+        raise SettingsError(
+            f"{folder} is a run of {plan.provenance.suite}. Use metax-bench run {plan.provenance.suite}."
+        )
+    kept = [name for name in plan.settings if name in hints(kind) and Path not in members(hints(kind)[name])]
+    specs = [(each.name, each.url if each.kind == "url" else each.kind) for each in plan.endpoints.values()]
+    targets = [f"{name}={spec}" if name else spec for name, spec in specs]
+    return {
+        **{name: plan.settings[name] for name in kept},
+        "target": targets,
+        "models": plan.models,
+        "language": plan.language,
+    }

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from metax_bench import plugins
 from metax_bench.errors import EvidenceError, MetaXError, NewerFormatError, SettingsError
 from metax_bench.evidence.chain import chain_end, chain_faults
@@ -67,6 +69,7 @@ def verify(
     else:
         audit.check_seal(keys, digest, roots)
         audit.check_evidence(logs)
+        audit.check_runs(lambda inner: verify(inner, log=log, recompute=recompute, run_code=run_code))
         if recompute:
             audit.check_report()
         audit.check_code(run_code)
@@ -112,6 +115,7 @@ class _Audit:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
         self.seal: Seal | None = None
+        self._inner_unchecked: list[str] = []
         self.found = Verification(sealed=folder.sealed, checks=dict.fromkeys(_ALWAYS_LISTED, "skipped"))
 
     def check(self, name: str, find: Callable[[], list[Fault]], file: Path | None = None) -> bool:
@@ -228,8 +232,27 @@ class _Audit:
             self.check("plan", lambda: plan_faults(folder, complete=found.status == "completed"))
             if folder.replies_file.exists():
                 self.check("replies", lambda: reply_faults(folder))
-        if logs:
+        if logs and not folder.runs():  # a study has no calls of its own
             self.check("log", history)
+
+    def check_runs(self, check: Callable[[RunFolder], Verification]) -> None:
+        """A study's finished runs, each like any other."""
+        found = self.found
+        for name, run in self.folder.runs().items():
+            if run.sealed and self.seal:
+                inner, place = check(run), f"{self.folder.runs_dir.name}/{name}"
+                self.check("runs", [replace(fault, file=f"{place}/{fault.file}") for fault in inner.faults].copy)
+                found.calls, found.operations = found.calls + inner.calls, found.operations + inner.operations
+                found.changes += [replace(change, name=f"{name}: {change.name}") for change in inner.changes]
+                for passed_on in ("log", "code"):
+                    if (result := inner.checks.get(passed_on)) and found.checks.get(passed_on) != "failed":
+                        found.checks[passed_on] = result
+                found.logged_runs += [each for each in inner.logged_runs if each.run_id != inner.run_id]
+                self._inner_unchecked += [f"{place}/{file}" for file in inner.not_recomputed]
+                if inner.unconfirmed:
+                    found.checks["runs"] = "differs" if found.checks["runs"] == "passed" else found.checks["runs"]
+                    found.unconfirmed = f"{place}: {inner.unconfirmed}"
+                    found.unconfirmed_chinese = f"{place}：{inner.unconfirmed_chinese}"
 
     def _suite(self) -> "type[Suite] | None":
         with contextlib.suppress(SettingsError):
@@ -263,9 +286,11 @@ class _Audit:
         folder, found = self.folder, self.found
         again = recompute(folder)
         found.opening.update({say: opening(folder, worded(folder.plan, again.summary, say)) for say in Language})
-        found.changes, found.notes, found.wording_compared = again.changes, again.notes, again.wording_compared
+        found.changes += again.changes
+        found.notes, found.wording_compared = again.notes, again.wording_compared
         covered = {*again.covered, GIT_ATTRIBUTES}
         found.not_recomputed = [name for name in seal.files if name not in covered and not folder.is_evidence(name)]
+        found.not_recomputed += self._inner_unchecked
         if self.check("report", lambda: again.faults) and again.unconfirmed:
             found.checks["report"], found.differing_files = "differs", again.differing_files
             found.unconfirmed, found.unconfirmed_chinese = again.unconfirmed
@@ -287,7 +312,7 @@ class _Audit:
             place.setdefault(fault.file, len(place))
         found.faults.sort(key=lambda fault: (place[fault.file], fault.line is None))
         if not found.faults:
-            confirmed = found.checks["report"] == "passed"
+            confirmed = found.checks["report"] == "passed" and not found.unconfirmed
             found.verdict = "unsealed" if not found.sealed else "verified" if confirmed else "intact"
             found.ok = confirmed or (found.sealed and not recompute)
         return found

@@ -19,11 +19,13 @@ from metax_bench.evidence.seal import missing
 from metax_bench.evidence.summary import ANALYSIS_VERSION, STATISTICS, Summary
 from metax_bench.report.files import document_of, report_files
 from metax_bench.report.sentences import worded
+from metax_bench.report.spreadsheets import CSV_FILE, WORKBOOK_FILE
 from metax_bench.report.summary import derived_files, summarise
 from metax_bench.verify.numbers import agrees, file_changes, summary_changes, summary_notes
 from metax_bench.verify.pages import TableCheck, figures, first_difference, page_tables
 from metax_bench.verify.parquet import parquet_fault
 from metax_bench.verify.results import Change
+from metax_bench.verify.spreadsheets import spreadsheet_faults
 
 Reason = tuple[str, str]  # in English and Chinese
 
@@ -50,6 +52,7 @@ def recompute(folder: RunFolder, loaded: Evidence | None = None) -> Recomputatio
     found = Recomputation(summary := summarise(evidence, evaluation))
     if not loaded and (fault := parquet_fault(folder.calls_file, folder.parquet_file)):
         found.faults.append(fault)
+    found.faults += [] if loaded else spreadsheet_faults(folder, published)
     other_suite = _other_suite(folder.plan)
     found.faults += [] if other_suite else evaluation.faults
     found.changes, found.notes = summary_changes(published, summary), summary_notes(published, summary)
@@ -58,6 +61,8 @@ def recompute(folder: RunFolder, loaded: Evidence | None = None) -> Recomputatio
         STATISTICS,
         folder.summary_file.name,
         folder.parquet_file.name,
+        CSV_FILE,
+        WORKBOOK_FILE,
         folder.markdown_file.name,
         folder.html_file.name,
     }

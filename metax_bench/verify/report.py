@@ -18,6 +18,7 @@ CHECKS = {
     "chain": ("Each line names the hash of the one before", "每行都记录了前一行的哈希"),
     "plan": ("Each line agrees with the plan and with itself", "每行都与计划一致，且不自相矛盾"),
     "replies": ("The saved replies are the ones that came", "保存的回复与实际收到的一致"),
+    "runs": ("Each run inside passes all these checks", "其中的每次运行都通过了以上各项检查"),
     "report": (
         "The summary, the verdicts and the tables follow from the evidence",
         "摘要、各项结论和表格均可由证据重算得出",
