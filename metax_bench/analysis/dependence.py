@@ -5,6 +5,7 @@ then to be as high as the series allows, since an interval must hold for the ser
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,6 +82,16 @@ def _outcome_memory(outcomes: NDArray[np.bool_]) -> float:
 
 def memory(values: Values) -> float:
     """From 0, for values that pass for independent or are too few to test, towards 1."""
+    small = len(values) <= 10_000  # each quantile of a series asks again
+    return _remembered(np.asarray(values, float).tobytes()) if small else _memory(values)
+
+
+@lru_cache(256)
+def _remembered(values: bytes) -> float:
+    return _memory(np.frombuffer(values))
+
+
+def _memory(values: Values) -> float:
     n = len(values)
     if n < FEWEST_TO_TEST:
         return 0.0

@@ -1,10 +1,9 @@
 """A target described in YAML."""
 
 import contextlib
-import dataclasses
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import yaml
@@ -48,8 +47,7 @@ class _JsonScalars(yaml.BaseLoader):
         return node.value
 
 
-@dataclasses.dataclass
-class TargetSpec:
+class TargetSpec(NamedTuple):
     described: Described
     options: RequestOptions
 

@@ -88,9 +88,21 @@ class StudyLayout(Layout):
             *tables.results(self),
         ]
 
+    @property
+    def _leader(self) -> str | None:
+        """The one that leads for every shape, if only one does."""
+        leads = [each for criterion in _LEADS for each in self.all(f"leads.{criterion}")]
+        behind = {each.qualified_model for each in leads if not each.value}
+        ahead = [self.names[model] for model in self.having("qualifies") if leads and model not in behind]
+        return ahead[0] if len(ahead) == 1 else None
+
     def _verdict(self, undecided: bool) -> Iterator[str]:
         say, chosen, qualified = self.say, self.having("recommended"), self.having("qualifies")
-        if undecided:
+        if undecided and (leader := self._leader):
+            yield say(
+                f"{leader} leads, but the data do not yet decide.", f"{leader} 暂时领先，但现有数据还不足以下结论。"
+            )
+        elif undecided:
             yield say("The data do not decide.", "现有数据不足以作出选择。")
         elif len(self.all("recommended")) > 1:
             yield say(f"Choose {self.listed(chosen)}.", f"建议选择 {self.listed(chosen)}。")

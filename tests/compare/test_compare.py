@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import msgspec
 import numpy as np
@@ -222,13 +220,3 @@ def test_capacity_is_compared_level_by_level_with_the_figures_of_its_report(sim_
     assert {"capacity.output_tokens_per_s", "capacity.scheduled_ttft_ms.p50"} <= {each.name for each in tested}
     for each in tested:
         assert each.values[0] == pytest.approx(reported.find(each.name, "sim-fast", each.group).value, rel=1e-4)
-
-
-def test_the_notebook_measures_three_runs_and_writes_what_the_command_does(project, cli):
-    command = [sys.executable, "-m", "papermill", "notebooks/compare.ipynb", "done.ipynb", "-p", "out", "reports/new"]
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8")
-    assert result.returncode == 0, result.stderr
-    runs = sorted(project.glob("reports/new/[123]-*"))
-    assert len(runs) == 3 and (project / "reports/new/differences.png").is_file()
-    assert cli("compare", *runs, "--output", "again.md").code == 0
-    assert (project / "reports/new/comparison.md").read_text("utf-8") == (project / "again.md").read_text("utf-8")

@@ -164,7 +164,7 @@ def test_one_simulated_call_marks_the_whole_report(cli):
     assert report(cli, CLEAN, simulated).json["attribution"] == "simulated"
 
 
-def test_the_notebooks_door_takes_a_log():
+def test_reopen_takes_a_log():
     Path("old.jsonl").write_text(CLEAN, "utf-8")
     assert len(lines_of(mb.reopen("old.jsonl").calls_file)) == 4
 

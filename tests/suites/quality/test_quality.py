@@ -13,6 +13,7 @@ from scoring import SHARED, asked, flags, lines, measurement, needs_data, replyi
 
 import metax_bench as mb
 from metax_bench.evidence.encoding import json_sha256
+from metax_bench.suites.quality import scored_suite
 from metax_bench.suites.quality.answers import option_digests
 from metax_bench.suites.quality.grading import whole_replies
 
@@ -265,7 +266,7 @@ def test_the_authors_data_is_whole_and_unmodified(run, suite, data, size, digest
 @needs_data
 @pytest.mark.parametrize("suite", ["mmlu", "cmmlu"])
 def test_the_authors_options_have_the_published_digest(suite):
-    benchmark = mb.scored_suite(suite, data=SHARED / f"{suite}/{suite}_dev_test.tar.gz")
+    benchmark = scored_suite(suite, data=SHARED / f"{suite}/{suite}_dev_test.tar.gz")
     benchmark.load(stand_in=False)
     digests = {item: option_digests(options) for item, options in benchmark._options.items()}
     assert json_sha256(digests) == benchmark.published.options_sha256
@@ -298,8 +299,8 @@ def test_the_notebook_measures_and_gives_the_standard_result(project, cli):
 
 
 def test_the_notebook_refuses_a_setting_that_its_suite_lacks():
-    assert mb.scored_suite("humaneval", shots=0, data="", samples=5).temperature == 0.8
+    assert scored_suite("humaneval", shots=0, data="", samples=5).temperature == 0.8
     with pytest.raises(mb.SettingsError, match="no setting 'shots'"):
-        mb.scored_suite("humaneval", shots=5)
+        scored_suite("humaneval", shots=5)
     with pytest.raises(mb.SettingsError, match="not a scored suite"):
-        mb.scored_suite("latency")
+        scored_suite("latency")
