@@ -276,7 +276,7 @@ def hold(
         [RunFolder.open(options.resume).path] if options.resume else [locate(str(name)).absolute() for name in named]
     )
     if paths:
-        key = repr([paths, bool(evidence), [file.stat().st_size for file in paths if file.is_file()]])
+        key = repr([paths, bool(evidence), [list(_contents(path)) for path in paths if not is_run(path)]])
     else:
         options.target = tuple(map(auto_target, options.target))
         key = repr([_calls_asked(suite, options), str(take)])

@@ -16,7 +16,7 @@ def nbval(project, name):
         "--nbval",
         "--nbval-current-env",
         "--nbval-sanitize-with",
-        ROOT / "tests/support/nbval.cfg",
+        ROOT / "tests/notebooks/nbval.cfg",
         "--color=no",
     ]
     return subprocess.run(
