@@ -172,6 +172,8 @@ def _cost(plan: Plan, summary: Summary) -> list[Part]:
     caption = say(
         "List price of the successful calls, which may differ from the bill", "成功调用的标价，可能与账单不同"
     )
+    if summary.counts.lost:
+        caption += say("; the total also has the lost calls, at their most", "；合计另含丢失的调用，按最高费用计")
     return [Table(caption, header, rows, labels=2)] if rows else []
 
 

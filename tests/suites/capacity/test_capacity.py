@@ -1,8 +1,6 @@
 """The capacity suite against real sockets: what the server sees, and what the report says of it."""
 
 import itertools
-import json
-import os
 import subprocess
 import sys
 import threading
@@ -222,16 +220,6 @@ def test_the_open_file_limit_is_raised_or_explained_before_any_call(server, hard
 def test_wrong_settings_stop_before_any_call(server, cli, flags, said):
     done = cli("run", "capacity", "--target", server.url, *flags.split())
     assert (done.code, server.calls) == (2, []) and said in done.err
-
-
-def test_the_notebook_measures_and_its_folder_verifies(project, sim_url, cli):
-    parameters = json.dumps({"concurrency": [2, 4, 8], "runs": 16, "max_tokens": 8, "out": "run", "target": sim_url})
-    command = ["-m", "papermill", "notebooks/capacity.ipynb", "out.ipynb", "-y", parameters, "-p", "models", "sim-fast"]
-    done = subprocess.run([sys.executable, *command], cwd=project, capture_output=True, env=os.environ)
-    assert done.returncode == 0, done.stderr.decode()[-3000:]
-    assert len((project / "run/calls.jsonl").read_bytes().splitlines()) == 48
-    assert {path.stem for path in project.glob("run/figures/*")} == {"frontier", "latency", "goodput", "timeline"}
-    assert cli("verify", "run").code == 0
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,6 @@ from mock_server import Response, said
 
 import metax_bench as mb
 from metax_bench.client.group import ClientGroup
-from metax_bench.suites.capacity import measured_levels
 from metax_bench.suites.capacity.attempts import read_attempts
 from metax_bench.suites.capacity.levels import measured_levels
 from metax_bench.suites.capacity.traffic import worker

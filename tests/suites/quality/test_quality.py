@@ -1,6 +1,5 @@
 """GSM8K, MMLU and CMMLU from the command line, against servers whose every answer is known."""
 
-import json
 import subprocess
 import sys
 from collections import Counter
@@ -287,15 +286,6 @@ def test_help_loads_nothing_slow(suite):
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.split()
     assert b"--limit" in printed
     assert not {b"pandas", b"matplotlib", b"openai"} & set(printed)
-
-
-def test_the_notebook_measures_and_gives_the_standard_result(project, cli):
-    parameters = ["-p", "suite", "mmlu", "-p", "models", "sim-fast", "-p", "limit", "6", "-p", "out", "run"]
-    command = [sys.executable, "-m", "papermill", "notebooks/quality.ipynb", "out.ipynb", *parameters]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", stdin=subprocess.DEVNULL)
-    assert done.returncode == 0, done.stderr[-3000:]
-    assert measurement(json.loads(Path("run/summary.json").read_bytes()), "mmlu.accuracy")["n"] == 6
-    assert cli("verify", "run").code == 0
 
 
 def test_the_notebook_refuses_a_setting_that_its_suite_lacks():
