@@ -18,7 +18,8 @@ def failures(side: Side) -> Iterator[Flag]:
 
 def own_doubts(side: Side) -> Iterator[Flag]:
     """What a run's own report doubts, in its words."""
-    yield from (Flag("contradicted", f.message, f.params) for f in side.summary.findings if f.verdict == "contradicted")
+    findings = side.summary.attribution_findings
+    yield from (Flag("contradicted", f.message, f.params) for f in findings if f.verdict == "contradicted")
     yield from (flag for flag in side.summary.flags if flag.code not in _TOLD_OTHERWISE)
 
 

@@ -118,6 +118,11 @@ class Summary(msgspec.Struct, kw_only=True):
         simulated = [model for model, grade in self.attributions.items() if grade == "simulated"]
         return simulated if len(simulated) < len(self.attributions) else []
 
+    @property
+    def attribution_findings(self) -> list[Finding]:
+        """The findings on who answered, without the suite's own."""
+        return [finding for finding in self.findings if "suite" not in finding.params]
+
     def attribution_of(self, qualified_model: str | None) -> Attribution:
         return self.attributions.get(qualified_model or "", self.attribution)
 

@@ -16,17 +16,18 @@ def grade_name(attribution: str, say: Language) -> str:
 def contradictions(summary: Summary) -> list[str]:
     """Evidence against MetaX, for the top of the report."""
     about = Sentences(summary.language).about
-    return [about(f.target, f.message) for f in summary.findings if f.verdict == "contradicted"]
+    return [about(f.target, f.message) for f in summary.attribution_findings if f.verdict == "contradicted"]
 
 
 def attribution_section(plan: Plan, summary: Summary) -> Section:
     say, sentences = summary.language, Sentences.of(plan, summary.language)
     title = say("Who answered", "算力归属")
-    if not summary.findings:
+    if not summary.attribution_findings:
         return Section(title, [])
     verdicts = {"established": "已确认", "not established": "未确认", "contradicted": "有反证"}
     rows = [
-        [sentences.claim(f), say(f.verdict, verdicts[f.verdict]), f.message, f.evidence or ""] for f in summary.findings
+        [sentences.claim(f), say(f.verdict, verdicts[f.verdict]), f.message, f.evidence or ""]
+        for f in summary.attribution_findings
     ]
     grades = [
         sentences.about(name, grade_name(plan.targets[name].attribution if name else summary.attribution, say))
