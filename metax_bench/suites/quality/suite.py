@@ -14,7 +14,7 @@ from metax_bench.client.request import Message, Request
 from metax_bench.config.options import option, refuse_unknown
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
-from metax_bench.evidence.flags import Flag, error_flag
+from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.plan import Block
 from metax_bench.evidence.record import Record
@@ -37,10 +37,7 @@ from metax_bench.suites.quality.metrics import exact
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
     from metax_bench.client.chat import MetaXClient
-    from metax_bench.client.result import ChatResult
     from metax_bench.load.job import Job
-
-MOST_FAILURES_IN_A_ROW = 32
 
 
 @dataclasses.dataclass
@@ -161,41 +158,12 @@ class Scored(Suite):
         return record.ok
 
     def _ask(self, job: "Job", requests: Iterable[Request]) -> None:
-        """Make the calls, and go round again for those that the service failed, for as long as that settles any.
+        from metax_bench.load.settling import settle, still_owed
 
-        If the server stays down, stop, so that the items left do not all wait for it.
-        """
-        from metax_bench.load.closed import closed_loop
-
-        in_a_row, errors = Counter[str | None](), list[Flag]()
-
-        def watch(_: Request, result: "ChatResult") -> None:
-            record = result.record
-            in_a_row[record.target] = 0 if self._is_result(record) else in_a_row[record.target] + 1
-            if not record.settled:
-                errors[:] = [error_flag(record.error_kind, record.error)]
-            waited = self.retries and not record.settled  # the loop has twice as many items under way as calls
-            most = 2 * self.concurrency if waited else max(MOST_FAILURES_IN_A_ROW, self.concurrency + 1)
-            if in_a_row[record.target] >= most and record.qualified_model not in job.refused:
-                job.stop(Flag.of("failing", n=most, error=error_flag(record.error_kind, record.error)))
-
-        def attempt(request: Request) -> int:
-            return job.next_attempt(request.model, request.item, request.phase, request.group) or 0
-
-        def still_owed(among: Iterable[Request]) -> list[Request]:
-            """Those that have failed most go last, so that they cannot hold up the rest."""
-            return sorted((each for each in among if attempt(each) and each.model not in job.refused), key=attempt)
-
-        owed = [] if job.stopped else still_owed(requests)
+        owed = [] if job.stopped else still_owed(job, requests)
         contexts = {model: published_context(job, model) for model in {request.model for request in owed}}
         owed = [within_context(job, request, contexts[request.model]) for request in owed]
-        while owed and not job.stopped:
-            job.wait(closed_loop(job, map(dataclasses.replace, owed), self.concurrency, watch))
-            asked, owed = len(owed), still_owed(owed)
-            if len(owed) == asked or not self.retries:
-                break
-        if owed and errors:
-            job.owed.append(Flag.of("owed", count=len(owed), error=errors[0]))
+        settle(job, owed, self.concurrency, self.retries, self._is_result)
 
     def _cases(self) -> dict[str, Case]:
         return {item.name: item.case for item in self._items}
