@@ -120,7 +120,7 @@ class Summary(msgspec.Struct, kw_only=True):
 
     @property
     def attribution_findings(self) -> list[Finding]:
-        """The findings on who answered, without the suite's own."""
+        """The findings on who answered. A suite's own have its name as `params["suite"]`."""
         return [finding for finding in self.findings if "suite" not in finding.params]
 
     def attribution_of(self, qualified_model: str | None) -> Attribution:
