@@ -122,7 +122,7 @@ def _add_test(
         "model": other.model,
         "reference": reference.model,
         "from_text": found.from_text,
-        "basis": _basis(found),
+        "basis": [Flag.of("verdict", case=found.verdict, reference=reference.model), *_basis(found)],
         "causes": named,
         "furthest": _furthest(reference, other, found, prompts),
     }

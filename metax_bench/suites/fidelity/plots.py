@@ -44,8 +44,10 @@ def _plot(axes: Axes, marks: list[_Mark], tolerance: float, from_text: bool, say
         ends = [max(end, least) for end in ci or (value, value)]
         axes.plot(ends, [place, place], color=colour, linewidth=2)
         axes.plot(max(value, least), place, "o" if colour == FAINT else "D", color=colour)
-        axes.annotate(written(value), (ends[1], place), (7, 0), textcoords="offset points", va="center", size=9)
-    axes.set(xscale="log", xlim=(least / 2, most), ylim=(len(marks) - 0.4, -0.6))
+        axes.annotate(
+            written(value), (max(value, least), place), (0, 5), textcoords="offset points", ha="center", size=9
+        )
+    axes.set(xscale="log", xlim=(least / 2, most), ylim=(len(marks) - 0.5, -0.8))
     axes.set_yticks(range(len(marks)), [mark.label for mark in marks])
     axes.xaxis.set_minor_locator(NullLocator())
 

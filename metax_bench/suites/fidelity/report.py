@@ -79,8 +79,9 @@ class FidelityLayout(Layout):
         }[finding.verdict]
         words = Sentences(say, WORDING)
         causes = [words.flag(Flag(each["code"], params=each["params"])).message for each in finding.params["causes"]]
+        basis = words.format_field(finding.params["basis"][1:], "sentences")  # the first is the verdict again
         opening = say(" ", "").join(filter(None, [answer, self._size(finding)]))
-        return [Paragraph(opening), *([Bullets(causes)] if causes else []), Paragraph(finding.message)]
+        return [Paragraph(opening), *([Bullets(causes)] if causes else []), Paragraph(basis)]
 
     def _size(self, finding: Finding) -> str:
         """The distance in everyday terms: against the tolerance, and on the ladder."""

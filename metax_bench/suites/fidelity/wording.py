@@ -4,6 +4,15 @@ from metax_bench.language import Wording
 
 WORDING: Wording = {
     "claim.same_model": ("{model} is the same model as {reference}", "{model} 与 {reference} 是同一个模型"),
+    "verdict.established": (
+        "It answers as {reference} does, within the tolerance.",
+        "在容差之内，它的回答与 {reference} 相同。",
+    ),
+    "verdict.contradicted": ("It does not answer as {reference} does.", "它的回答与 {reference} 不同。"),
+    "verdict.not established": (
+        "Whether it answers as {reference} does is undecided.",
+        "它的回答是否与 {reference} 相同，尚无定论。",
+    ),
     "name.kl": ("KL divergence (nats)", "KL 散度（nat）"),
     "name.top_token_agreement": ("Same top token", "首选 token 一致率"),
     "name.parting_rate": ("Replies part, per token", "每 token 分歧率"),
@@ -21,8 +30,10 @@ WORDING: Wording = {
         "提示词 {n:,} 条），容差为 {tolerance:share}。",
     ),
     "more_calls": (
-        "About {calls:,} more calls would tell: run again with {prompts:,} prompts (--limit {prompts}).",
-        "大约再调用 {calls:,} 次即可判定：请用 {prompts:,} 条提示词重新运行（--limit {prompts}）。",
+        "About {calls:,} more calls would tell: run again with {prompts:,} prompts (--limit {prompts}). "
+        "A file of prompts or an earlier reference must have that many.",
+        "大约再调用 {calls:,} 次即可判定：请用 {prompts:,} 条提示词重新运行（--limit {prompts}）。"
+        "提示词文件或已有的基准也须有这么多条。",
     ),
     "at_the_tolerance": (
         "It is so near the tolerance that even thousands of prompts would not tell.",
