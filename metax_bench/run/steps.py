@@ -76,8 +76,9 @@ def as_before(kind: type[Suite], folder: Path) -> dict[str, Any]:
             f"{folder} is a recording, which is never resumed. To close it: metax-bench report {folder} --seal-partial"
         )
     if plan.provenance.suite != kind.name:
+        made = plan.provenance.suite
         raise SettingsError(
-            f"{folder} is a run of {plan.provenance.suite}. Use metax-bench run {plan.provenance.suite}."
+            f"{folder} is a run of {made}. Use metax-bench {'study FILE' if RunFolder(folder).runs() else f'run {made}'}."
         )
     kept = [name for name in plan.settings if name in hints(kind) and Path not in members(hints(kind)[name])]
     specs = [(each.name, each.url if each.kind == "url" else each.kind) for each in plan.endpoints.values()]

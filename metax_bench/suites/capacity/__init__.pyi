@@ -6,5 +6,6 @@ from .plots import (
     plot_latency_against_load as plot_latency_against_load,
     plot_load_timeline as plot_load_timeline,
 )
+from .shapes import limits_of as limits_of, place_of as place_of, shape_group as shape_group, shapes_of as shapes_of
 from .slos import parse_slos as parse_slos
 from .suite import Capacity as Capacity
