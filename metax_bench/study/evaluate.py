@@ -14,7 +14,7 @@ from metax_bench.report.summary import stored_summary
 from metax_bench.study.changes import BASELINE, change_measurements, changes_in
 from metax_bench.study.decision import Decision, Facts, decide
 from metax_bench.study.members import FinishedRun, finished_runs
-from metax_bench.study.plan import StudySettings, page_names
+from metax_bench.study.plan import StudySettings, is_about, page_names
 from metax_bench.study.sizing import Sizing, by_case
 from metax_bench.study.wording import in_both_languages
 
@@ -46,7 +46,12 @@ def _gates(run: FinishedRun) -> Iterator[Measurement]:
             )
 
 
-def _facts(plan: Plan, measurements: list[Measurement], sizings: list[Sizing]) -> Facts:
+def _facts(plan: Plan, measurements: list[Measurement], sizings: list[Sizing], findings: list[Finding]) -> Facts:
+    """A suite's own claim, such as that of being the same model, is a gate that only a contradiction fails."""
+    claims = [finding for finding in findings if "suite" in finding.params]
+    refuted = {
+        model for model in plan.models if any(c.verdict == "contradicted" and is_about(c, plan, model) for c in claims)
+    }
     gates = [each for each in measurements if each.name == "study.gates_met"]
     failing = [
         each
@@ -61,7 +66,7 @@ def _facts(plan: Plan, measurements: list[Measurement], sizings: list[Sizing]) -
         sizings=sizings,
         changes=changes_in(measurements),
         baselines={each.group or "": each.model or "" for each in measurements if each.name == BASELINE},
-        barred={each.model or "" for each in (*failing, *(gate for gate in gates if gate.value != gate.n))},
+        barred=refuted | {each.model or "" for each in (*failing, *(gate for gate in gates if gate.value != gate.n))},
         gated={gate.group or "" for gate in gates},
         limited=bool(gates) or any(point.met is not None for sizing in sizings for point in sizing.points),
     )
@@ -149,7 +154,8 @@ def evaluate(evidence: Evidence) -> Evaluation:
         measurements += change_measurements(
             [run for run in runs if run.member.benchmark == benchmark], settings.baseline
         )
-    facts = _facts(plan, measurements, sizings)
+    findings = _findings(evidence, runs)
+    facts = _facts(plan, measurements, sizings, findings)
     decision = decide(facts)
     if len({plan.endpoints[plan.split(model)[1]].attribution == "simulated" for model in facts.names}) > 1:
         decision = Decision(decision.qualified, open=[Flag.of("undecided", case="simulated")])
@@ -161,4 +167,4 @@ def evaluate(evidence: Evidence) -> Evaluation:
         *_sizing_doubts(sizings, dict(facts.names)),
         *(flag for run in runs for flag in _doubts_of(run)),
     ]
-    return Evaluation([*_verdicts(facts, decision), *measurements], doubts, findings=_findings(evidence, runs))
+    return Evaluation([*_verdicts(facts, decision), *measurements], doubts, findings=findings)

@@ -8,6 +8,7 @@ import msgspec
 
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.encoding import timestamp
+from metax_bench.evidence.flags import Finding
 from metax_bench.evidence.plan import Block, Endpoint, Plan, Provenance
 from metax_bench.evidence.record import qualified, weakest
 from metax_bench.evidence.release import implementation, machine
@@ -110,3 +111,8 @@ def page_names(plan: Plan) -> dict[str, str]:
         for model in plan.models
     )
     return {model: name or model for model, name in zip(plan.models, names, strict=True)}
+
+
+def is_about(finding: Finding, plan: Plan, model: str) -> bool:
+    own, target = plan.split(model)
+    return finding.target == target and finding.params.get("model") in (None, own, model)

@@ -5,13 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.flags import Finding, Flag
 from metax_bench.evidence.summary import Measurement
 from metax_bench.language import simulated_mark
 from metax_bench.report.document import Bullets, Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout
 from metax_bench.study import tables
-from metax_bench.study.plan import StudySettings, page_names
+from metax_bench.study.plan import StudySettings, is_about, page_names
 from metax_bench.study.wording import WORDING
 from metax_bench.text import number
 
@@ -80,13 +80,18 @@ class StudyLayout(Layout):
         reasons = [flag.message for flag in self.summary.flags if flag.code == "undecided"]
         between = self.say(" ", "")
         opening = [between.join([*self._verdict(bool(reasons)), *self._leads()]), between.join(reasons)]
-        grounds = [*self._shortfalls(), *tables.difference_sentences(self)]
+        claims = (finding.message for finding in self._claims)
+        grounds = [*claims, *self._shortfalls(), *tables.difference_sentences(self)]
         return [
             *(Paragraph(text) for text in opening if text),
             *([Bullets(grounds)] if grounds else []),
             *tables.sizing(self),
             *tables.results(self),
         ]
+
+    @property
+    def _claims(self) -> list[Finding]:
+        return [finding for finding in self.summary.findings if finding not in self.summary.attribution_findings]
 
     @property
     def _leader(self) -> str | None:
@@ -189,7 +194,10 @@ class StudyLayout(Layout):
                 )
             if gates:
                 yield say(f"{name} missed a gate of {', '.join(gates)}.", f"{name} 未达到 {'、'.join(gates)} 的阈值。")
-            if not (cases or gates):
+            refuted = any(
+                claim.verdict == "contradicted" and is_about(claim, self.plan, model) for claim in self._claims
+            )
+            if not (cases or gates or refuted):
                 yield say(f"Every call to {name} failed in one of the runs.", f"{name} 在某次运行中的调用全部失败。")
 
     def details(self) -> list[Section]:

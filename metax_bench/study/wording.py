@@ -89,8 +89,8 @@ WORDING: Wording = {
         "每个目标都有不如其他目标之处。下一步：用 assert 或 limit 写明可以接受的水平。",
     ),
     "undecided.unrelated": (
-        "The targets did not all do the same work, or did too little of it for a test. Next, run one benchmark on all.",
-        "各目标的测试内容不完全相同，或样本太少而无法检验。下一步：在所有目标上运行同一项测试。",
+        "No benchmark tested the speed or accuracy of all the targets. Next, run one on all, with enough calls.",
+        "没有一项测试检验了所有目标的速度或准确率。下一步：在所有目标上运行同一项测试，并保证调用次数足够。",
     ),
     "undecided.simulated": (
         "Simulated numbers are never set against real ones. Next, leave out the simulated target.",

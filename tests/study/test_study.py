@@ -199,3 +199,15 @@ def test_runs_of_the_first_release_become_a_study(cli):
     made = cli("report", *kept, "--users", 9, "--out", "entry", "--json")
     assert [m["value"] for m in made.json["measurements"] if m["name"] == "study.replicas"] == [3]
     assert verify("entry").verdict == "verified"
+
+
+def test_a_target_that_is_another_model_is_not_recommended(cli, sim_url):
+    Path("study.yaml").write_text(
+        f"targets:\n  new: {{endpoint: '{sim_url}', model: sim-large}}\n  ref: {{endpoint: '{sim_url}', model: sim-fast}}\n"
+        "baseline: ref\nruns: [{suite: fidelity, tolerance: 0.0001}]"
+    )
+    summary = cli("study", "study.yaml", "--out", "out", "--json").json
+    (claim,) = (finding for finding in summary["findings"] if finding["code"] == "same_model")
+    assert (claim["target"], claim["verdict"]) == ("new", "contradicted")
+    assert values(mb.RunFolder("out").summary, "recommended") == {"ref": 1, "new": 0}
+    assert claim["message"][:30] in Path("out/report.md").read_text("utf-8") and verify("out").ok
