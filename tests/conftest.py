@@ -28,6 +28,16 @@ hypothesis.settings.register_profile("seeded", derandomize=True, database=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    return (os.cpu_count() or 1) + 1  # many tests wait on a socket or a child
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "llama" in item.fixturenames or item.path.name.startswith("test_real_"):
+            item.add_marker("real_programs")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def no_real_service(tmp_path_factory):
     """Child processes inherit this environment. An empty variable also hides one that a developer's .env sets."""

@@ -67,13 +67,15 @@ def with_flags(command: Callable[..., int], *kinds: type[Options], **defaults: o
             if any(parameter.name == field.name for parameter in parameters):  # a suite's own setting comes first
                 continue
             default = defaults.get(field.name, field.default)
+            taken = _flag_type(hints(kind)[field.name])
             described = Parameter(
                 name=flag(field),
                 help=field.metadata.get("help"),
                 show_default=bool(default),
                 allow_leading_hyphen=hints(kind)[field.name] is str,
             )
-            annotation: Any = Annotated[_flag_type(hints(kind)[field.name]), described]
+            annotation: Any = Annotated[taken, described]
+            default = tuple(map(str, default)) if taken == tuple[str, ...] and isinstance(default, tuple) else default
             parameters.append(
                 inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
             )

@@ -45,6 +45,7 @@ WORDING: Wording = {
     "error": ("{text}", "{text}"),
     **{f"error.{kind}": ("{text}", f"{chinese}{{text:words {kind}}}") for kind, chinese in IN_CHINESE.items()},
     "model_refused": ("{model}: {error}", "{model}：{error}"),
+    "failing": ("{n} calls in a row failed. The last error: {error}", "连续 {n} 次调用失败。最后一个错误：{error}"),
     "interrupted": ("It was interrupted.", "运行被中断。"),
     "killed": ("The process ended before the run did.", "进程在运行结束之前退出。"),
     "budget": ("The next call could have passed the budget of {limit:g}.", "下一次调用可能超出预算 {limit:g}。"),

@@ -13,6 +13,10 @@ def grade_name(attribution: str, say: Language) -> str:
     return say(attribution, chinese.get(attribution, attribution))
 
 
+def verdict_name(verdict: str, say: Language) -> str:
+    return say(verdict, {"established": "已确认", "not established": "未确认", "contradicted": "有反证"}[verdict])
+
+
 def contradictions(summary: Summary) -> list[str]:
     """Evidence against MetaX, for the top of the report."""
     about = Sentences(summary.language).about
@@ -24,9 +28,8 @@ def attribution_section(plan: Plan, summary: Summary) -> Section:
     title = say("Who answered", "算力归属")
     if not summary.attribution_findings:
         return Section(title, [])
-    verdicts = {"established": "已确认", "not established": "未确认", "contradicted": "有反证"}
     rows = [
-        [sentences.claim(f), say(f.verdict, verdicts[f.verdict]), f.message, f.evidence or ""]
+        [sentences.claim(f), verdict_name(f.verdict, say), f.message, f.evidence or ""]
         for f in summary.attribution_findings
     ]
     grades = [

@@ -5,9 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from metax_bench.evidence.flags import Finding, Flag
 from metax_bench.evidence.summary import Measurement
 from metax_bench.language import simulated_mark
+from metax_bench.report.attribution import verdict_name
 from metax_bench.report.document import Bullets, Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout
 from metax_bench.study import tables
@@ -80,7 +83,7 @@ class StudyLayout(Layout):
         reasons = [flag.message for flag in self.summary.flags if flag.code == "undecided"]
         between = self.say(" ", "")
         opening = [between.join([*self._verdict(bool(reasons)), *self._leads()]), between.join(reasons)]
-        claims = (finding.message for finding in self._claims)
+        claims = map(self._claim_sentence, self._claims)
         grounds = [*claims, *self._shortfalls(), *tables.difference_sentences(self)]
         return [
             *(Paragraph(text) for text in opening if text),
@@ -92,6 +95,14 @@ class StudyLayout(Layout):
     @property
     def _claims(self) -> list[Finding]:
         return [finding for finding in self.summary.findings if finding not in self.summary.attribution_findings]
+
+    def _claim_sentence(self, finding: Finding) -> str:
+        runs = (member for member in self.settings.runs if (finding.evidence or "").startswith(f"runs/{member.name}/"))
+        claim = tables.sentences_of(self, next((member.benchmark for member in runs), "")).claim(
+            replace(finding, target=None)
+        )
+        verdict = verdict_name(finding.verdict, self.say)
+        return self.say(f"That {claim} is {verdict}. {finding.message}", f"“{claim}”：{verdict}。{finding.message}")
 
     @property
     def _leader(self) -> str | None:

@@ -67,7 +67,7 @@ def sizing(page: "StudyLayout") -> list[Part]:
     )
 
 
-def _sentences(page: "StudyLayout", benchmark: str) -> Sentences:
+def sentences_of(page: "StudyLayout", benchmark: str) -> Sentences:
     evaluator = next((member.evaluator for member in page.settings.runs if member.benchmark == benchmark), "")
     return Sentences(page.say, (plugins.optional("layouts", evaluator) or Layout).wording)
 
@@ -93,7 +93,7 @@ def results(page: "StudyLayout") -> list[Part]:
         if page.all("max_load") and plugins.optional("studies", member.evaluator)
     }
     for benchmark in dict.fromkeys(member.benchmark for member in page.settings.runs if member.benchmark not in sized):
-        sentences = _sentences(page, benchmark)
+        sentences = sentences_of(page, benchmark)
         for each in _telling([each for each in page.summary.measurements if each.group == benchmark]):
             label = say("Score", "得分") if each.name == "study.score" else sentences.measurement(each.name, each.unit)
             rows.append(
@@ -170,7 +170,7 @@ def differences(page: "StudyLayout") -> list[Part]:
                 first.benchmark,
                 say(f"{page.names[first.model]} against ", f"{page.names[first.model]} 对比 ")
                 + _baseline(page, first.benchmark),
-                _sentences(page, first.benchmark).measurement(first.name, ""),
+                sentences_of(page, first.benchmark).measurement(first.name, ""),
                 say(" or ", "或").join(words) or say("no detectable difference", "未发现差异"),
                 say(" to ", " 至 ").join(dict.fromkeys(signed(end(values), unit) for end in (min, max))),
                 f"{sum(bool(change.real) for change in own)} / {len(own)}",

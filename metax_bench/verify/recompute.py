@@ -52,7 +52,6 @@ def recompute(folder: RunFolder, loaded: Evidence | None = None) -> Recomputatio
     found = Recomputation(summary := summarise(evidence, evaluation))
     if not loaded and (fault := parquet_fault(folder.calls_file, folder.parquet_file)):
         found.faults.append(fault)
-    found.faults += [] if loaded else spreadsheet_faults(folder, published)
     other_suite = _other_suite(folder.plan)
     found.faults += [] if other_suite else evaluation.faults
     found.changes, found.notes = summary_changes(published, summary), summary_notes(published, summary)
@@ -71,7 +70,9 @@ def recompute(folder: RunFolder, loaded: Evidence | None = None) -> Recomputatio
         found.unconfirmed = other_suite or _other_rules(published)
         found.differing_files = list(dict.fromkeys(change.file for change in found.changes))
         found.faults += [] if found.unconfirmed else [_fault_of(found.changes, name) for name in found.differing_files]
-    elif published.release == summary.release:
+        return found
+    found.faults += [] if loaded else spreadsheet_faults(folder, published)
+    if published.release == summary.release:
         found.wording_compared = True
         found.faults += _whole_faults(folder, _confirmed(folder.plan, published, summary), data)
         found.covered |= data.keys()

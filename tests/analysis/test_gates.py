@@ -150,7 +150,7 @@ def test_the_documented_tests_pass_and_other_projects_pay_nothing():
         "import sys\n"
         "def test_little_is_imported():\n"
         "    ours = {name for name in sys.modules if name.startswith(('metax', 'pandas', 'msgspec', 'openai'))}\n"
-        "    assert ours == {'metax_bench', 'metax_bench.pytest_plugin'}\n"
+        "    assert ours == {'metax_bench', *(f'metax_bench.{name}' for name in ('pytest_plugin', 'verify', 'compare'))}\n"
     )
     result = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
     assert result.returncode == 0 and "3 passed" in result.stdout, result.stdout

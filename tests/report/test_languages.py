@@ -28,7 +28,7 @@ def test_every_flag_has_both_languages_with_the_same_parameters():
     for wording in (*SHARED_WORDINGS, OF_COMPARISONS, *of_suites):
         for code, pair in wording.items():
             in_english, in_chinese = ({name for _, name, *_ in string.Formatter().parse(text) if name} for text in pair)
-            assert in_chinese <= in_english, code
+            assert in_chinese - {"zh"} <= in_english, code
             assert not english(re.sub(r"{.*?}", "", pair[1])), code
 
 

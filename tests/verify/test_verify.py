@@ -391,7 +391,7 @@ def test_scoring_again_names_the_parent_and_refuses_changed_evidence(folder, cli
 
 
 def test_a_figure_cell_that_is_run_again_cannot_change_a_sealed_folder(folder):
-    with pytest.raises(mb.SettingsError, match=r"mb\.reopen"):
+    with pytest.raises(mb.SettingsError, match="never changes"):
         folder.figure_file("latency")
     assert mb.reopen(folder.path).figure_file("latency").name == "latency.png"
 

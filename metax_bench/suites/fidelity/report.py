@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from metax_bench.evidence.flags import Finding, Flag
 from metax_bench.evidence.summary import Measurement
 from metax_bench.language import simulated_mark
+from metax_bench.report.attribution import verdict_name
 from metax_bench.report.document import Bullets, Command, Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, interval_text, value_text
 from metax_bench.report.sentences import Sentences
@@ -105,8 +106,7 @@ class FidelityLayout(Layout):
 
     def _distances(self) -> Table:
         say, words, rows = self.say, Sentences(self.say, WORDING), []
-        verdicts = {"established": "已确认", "not established": "未确认", "contradicted": "有反证"}
-        found = {f.params["model"]: say(f.verdict, verdicts[f.verdict]) for f in self._findings}
+        found = {f.params["model"]: verdict_name(f.verdict, self.say) for f in self._findings}
         for model in self.plan.models:
             values = [self._find(name, model) for name in COLUMNS]
             verdict = found.get(model) or say("the reference, asked again", "基准（再问一次）")

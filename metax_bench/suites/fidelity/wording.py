@@ -97,7 +97,6 @@ WORDING: Wording = {
         "Prompts that the reference failed on are left out: {count:,}. The first error: {error}",
         "基准有 {count:,} 条提示词失败，已将其排除。第一个错误：{error}",
     ),
-    "failing": ("{n} calls in a row failed. The last error: {error}", "连续 {n} 次调用失败。最后一个错误：{error}"),
     "text_only.none": (
         "There are no log-probabilities from {models}, so only the text is compared. That is the weaker test: it needs "
         "about ten times the tokens, and its tolerance is only roughly the same.",

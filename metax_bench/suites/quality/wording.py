@@ -87,6 +87,5 @@ WORDING: Wording = {
         "{judge} judged its own replies, which it may favour, and its cost includes the judging. Choose another --judge.",
         "{judge} 评判了自己的回复，可能有所偏袒，其费用也包含评判的调用。请更换 --judge。",
     ),
-    "failing": ("{n} items in a row failed. The last error: {error}", "连续 {n} 题调用失败。最后一个错误：{error}"),
     "sandbox_failed": ("The sandbox stopped working.", "沙箱停止了工作。"),
 }

@@ -62,7 +62,7 @@ def race(fakes, server, monkeypatch):
             calls=lines(folder.calls_file),
             statuses=[item["status"] for item in evaluation.items],
             result=json.loads(evaluation.files["result.json"]),
-            text="".join(path.read_text("utf-8") for path in folder.path.rglob("*") if path.is_file()),
+            text="".join(path.read_text("utf-8", "replace") for path in folder.path.rglob("*") if path.is_file()),
         )
 
     return run
