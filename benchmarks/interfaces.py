@@ -22,6 +22,12 @@ with mb.MetaXClient() as client:
     for _ in range(int(sys.argv[1])):
         client.chat([{"role": "user", "content": "Hello"}])
 """
+SDK = """
+import sys, openai
+client = openai.OpenAI()
+for _ in range(int(sys.argv[1])):
+    client.chat.completions.create(model="sim-fast", messages=[{"role": "user", "content": "Hello"}])
+"""
 MCP = """
 import asyncio, os, sys, mcp
 async def main():
@@ -61,6 +67,9 @@ CASES = [
         NOTEBOOK.format("quality", "suite custom -p data N.jsonl -p max_tokens 16 -p target sim.yaml"),
     ),
     ("Command: `run clis --provider api`, repeats", [1, 3, 30], "metax-bench run clis --provider api --runs N"),
+    ("Command: `run needle`, tokens", [1000, 10000, 100000], "metax-bench run needle --lengths N"),
+    ("Command: `record`, calls of the SDK, with its start", [1, 100, 1000], "metax-bench record -- python sdk.py N"),
+    ("Command: `report` on two runs, calls a run", [1, 10, 100], "metax-bench report a-N b-N"),
 ]
 
 
@@ -80,6 +89,7 @@ def main() -> None:
         seconds("metax-bench init .")
         Path("sim.yaml").write_text(f"target: {{endpoint: '{url}', model: sim-fast}}")
         Path("library.py").write_text(LIBRARY)
+        Path("sdk.py").write_text(SDK)
         Path("mcp_client.py").write_text(MCP)
         for size in (10, 1000, 10000):
             rows = (json.dumps({"question": f"What is {n} + 1?", "answer": str(n + 1)}) for n in range(size))

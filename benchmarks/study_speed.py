@@ -24,6 +24,8 @@ from metax_bench.evidence.log import RunWriter
 from metax_bench.evidence.plan import Block, Endpoint, Hardware, Plan, Provenance
 from metax_bench.evidence.record import Record, qualified
 from metax_bench.run.reporting import analyse
+from metax_bench.study.assembling import assemble
+from metax_bench.study.plan import Need
 from metax_bench.suites.capacity.attempts import LevelAttempt, save_attempts
 from metax_bench.suites.capacity.shapes import lengths_of, place_of
 
@@ -129,6 +131,8 @@ def main(path: Path) -> None:
         found = differences([Side(model, evidence, summary, [], [model]) for model in folder.plan.models])
     with timed("evaluated, reported, checked and sealed"):
         analyse(folder)
+    with tempfile.TemporaryDirectory() as scratch, timed("verified, and made a sealed study"):
+        assemble([folder.path], scratch, need=Need(users=500))
     print(f"{len(evidence.calls):,} calls, {len(summary.measurements):,} measurements, {len(found):,} differences")
 
 

@@ -9,7 +9,7 @@ import msgspec
 import yaml
 
 from metax_bench.client.options import RequestOptions
-from metax_bench.config.files import read_text, read_yaml
+from metax_bench.config.files import read_yaml, yaml_text
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Hardware
 
@@ -54,7 +54,7 @@ class TargetSpec(NamedTuple):
 
 def read_typed(path: Path) -> Any:
     """A YAML file that `read_yaml` has accepted, with the scalars that JSON would give."""
-    return yaml.load(read_text(path).expandtabs(2).replace("\xa0", " "), _JsonScalars)
+    return yaml.load(yaml_text(path), _JsonScalars)
 
 
 def with_typed_body(given: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any]:

@@ -69,10 +69,14 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
+def yaml_text(path: Path) -> str:
+    """PyYAML takes neither a tab, even in JSON, nor a web page's no-break space for a space."""
+    return read_text(path).expandtabs(2).replace("\xa0", " ")
+
+
 def read_yaml(path: Path, shape: type[T]) -> T:
     """A YAML (or JSON) file as the given type. Errors never quote the file, which may hold a secret."""
-    # PyYAML takes neither a tab, even in JSON, nor a web page's no-break space for a space.
-    text = read_text(path).expandtabs(2).replace("\xa0", " ")
+    text = yaml_text(path)
     try:
         content = yaml.load(text, _TextLoader)
         if content in (None, ""):

@@ -6,6 +6,7 @@ import msgspec
 
 from metax_bench.evidence.encoding import read_json
 from metax_bench.evidence.folder import RunFolder
+from metax_bench.evidence.seal import read_seal
 from metax_bench.evidence.summary import STATISTICS, Measurement
 
 
@@ -27,4 +28,6 @@ def statistics_file(folder: RunFolder) -> Path:
 
 def read_choices(folder: RunFolder) -> list[Choice]:
     path = statistics_file(folder)
-    return read_json(path, list[Choice]) if path.is_file() else []
+    if not path.is_file() or (folder.sealed and read_seal(folder).schema == 1):  # there it is the author's own file
+        return []
+    return read_json(path, list[Choice])

@@ -24,6 +24,7 @@ from metax_bench.report.additions import LABEL, MEASUREMENTS, NOTES, quoted
 from metax_bench.report.document import Picture, Section
 from metax_bench.report.html import to_html
 from metax_bench.report.markdown import to_markdown
+from metax_bench.report.spreadsheets import as_csv_text
 from metax_bench.run.reopen import check_untouched, copy_additions
 from metax_bench.run.reporting import Run, analyse
 
@@ -69,8 +70,8 @@ def _sorted_out(run: HeldRun, measurements: Iterable[Measurement]) -> tuple[list
 
 def _as_csv(measurements: list[Measurement]) -> str:
     def cell(value: object) -> str:
-        if isinstance(value, str):  # which a spreadsheet must not take for a formula
-            return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+        if isinstance(value, str):
+            return str(as_csv_text(value))
         return "" if value is None else f"{value:.10g}"
 
     rows = [(m.qualified_model, m.group, m.name, m.value, m.unit, *(m.ci or (None, None)), m.n) for m in measurements]

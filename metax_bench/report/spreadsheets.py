@@ -48,7 +48,7 @@ def rows_of(plan: Plan, summary: Summary, say: Language) -> Iterator[list[Cell]]
 
 def as_csv_text(cell: Cell) -> Cell:
     """A spreadsheet would run text that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell[:1] in tuple("=+-@") else cell
+    return f"'{cell}" if isinstance(cell, str) and cell[:1] in tuple("=+-@\t\r") else cell
 
 
 def _csv(header: list[str], rows: list[list[Cell]]) -> bytes:

@@ -15,7 +15,7 @@ from metax_bench import plugins
 from metax_bench.attribution.probes.options import ProbeOptions
 from metax_bench.client.options import RequestOptions
 from metax_bench.client.target_file import TargetSpec, read_typed, target_spec, with_typed_body
-from metax_bench.config.files import read_text, read_yaml
+from metax_bench.config.files import read_yaml, yaml_text
 from metax_bench.config.options import Options, as_list, flag, hints, members
 from metax_bench.errors import SettingsError
 from metax_bench.language import Language, language_of
@@ -56,7 +56,7 @@ class StudyFile:
     runs: list[StudyRun] = dataclasses.field(default_factory=list)
 
     def _line(self, place: Place) -> int:
-        node, line = yaml.compose(read_text(self.path).expandtabs(2).replace("\xa0", " "), yaml.BaseLoader), 0
+        node, line = yaml.compose(yaml_text(self.path), yaml.BaseLoader), 0
         for step in place:
             entries = (
                 {key.value: (key, value) for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}

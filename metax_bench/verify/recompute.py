@@ -57,11 +57,8 @@ def recompute(folder: RunFolder, loaded: Evidence | None = None) -> Recomputatio
     found.changes, found.notes = summary_changes(published, summary), summary_notes(published, summary)
     data = _check_data_files(folder, found, evaluation)
     found.covered |= {
-        STATISTICS,
         folder.summary_file.name,
         folder.parquet_file.name,
-        CSV_FILE,
-        WORKBOOK_FILE,
         folder.markdown_file.name,
         folder.html_file.name,
     }
@@ -71,7 +68,9 @@ def recompute(folder: RunFolder, loaded: Evidence | None = None) -> Recomputatio
         found.differing_files = list(dict.fromkeys(change.file for change in found.changes))
         found.faults += [] if found.unconfirmed else [_fault_of(found.changes, name) for name in found.differing_files]
         return found
-    found.faults += [] if loaded else spreadsheet_faults(folder, published)
+    if published.schema > 1:  # in format 1, files of these names are the author's own
+        found.faults += [] if loaded else spreadsheet_faults(folder, published)
+        found.covered |= {CSV_FILE, WORKBOOK_FILE, STATISTICS}
     if published.release == summary.release:
         found.wording_compared = True
         found.faults += _whole_faults(folder, _confirmed(folder.plan, published, summary), data)

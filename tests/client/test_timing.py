@@ -159,8 +159,10 @@ def raw_server(*replies, linger_s=0):
 
     def serve():
         with listener:
-            for reply in (b"HTTP/1.0 404 No\r\n\r\n", *replies):
+            for place, reply in enumerate((b"HTTP/1.0 404 No\r\n\r\n", *replies)):
                 with listener.accept()[0] as peer:
+                    if place == len(replies):  # so that the client's next connection is surely refused
+                        listener.close()
                     peer.recv(65536)
                     peer.sendall(reply)
                     time.sleep(linger_s)

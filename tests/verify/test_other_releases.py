@@ -1,5 +1,6 @@
 """Numbers are evidence, and wording is not: what another release made of a run, and what a forger made of that."""
 
+import functools
 import re
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from common import ROOT
 from forging import edit, edit_json, sign_again
 
 import metax_bench as mb
+from metax_bench.evidence.seal import Seal
 from metax_bench.verify import verify
 
 KEPT = ROOT / "tests/evidence/format1/runs"
@@ -98,6 +100,17 @@ def test_true_figures_in_the_wrong_places_do_not_pass(made):
     folder.markdown_file.write_text(f"{head}|{swapped}", "utf-8", newline="\n")
     sign_again(folder)
     assert not verify(folder.path).ok
+
+
+@pytest.mark.parametrize("name", ["results.csv", "statistics.json"])
+def test_an_authors_file_in_format_1_may_have_a_name_that_format_2_uses(made, name, monkeypatch):
+    folder = mb.RunFolder(shutil.copytree(made["format 1"], "run"))
+    (folder.path / name).write_text("my,own")
+    monkeypatch.setattr("metax_bench.evidence.seal.Seal", functools.partial(Seal, schema=1))
+    sign_again(folder)
+    monkeypatch.setattr("metax_bench.evidence.seal.Seal", Seal)
+    found = verify(folder.path)
+    assert found.verdict == "verified" and name in found.not_recomputed
 
 
 def test_the_result_is_printed_in_our_words_whatever_the_page_says(made, cli):

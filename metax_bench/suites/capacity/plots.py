@@ -14,8 +14,8 @@ from metax_bench.report.layout import metric_name
 from metax_bench.report.plots import MOST_MARKS
 from metax_bench.suites.capacity.evaluate import knee
 from metax_bench.suites.capacity.levels import MeasuredLevel
-from metax_bench.suites.capacity.report import load_name
 from metax_bench.suites.capacity.slos import JUDGED, parse_slos
+from metax_bench.suites.capacity.tables import load_name
 from metax_bench.suites.capacity.windows import Window
 
 Curves = Mapping[str, pd.DataFrame]

@@ -5,16 +5,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metax_bench.analysis.apis import Replies
-from metax_bench.evidence.plan import Plan
-from metax_bench.evidence.summary import Measurement, Summary
-from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
-from metax_bench.report.layout import Layout, interval_text, prose_value, value_text
+from metax_bench.report.layout import value_text
 from metax_bench.suites.capacity.names import GAP_PARTS, OF_A_TURN, OF_AN_INTERVAL, given, turn_names
-from metax_bench.suites.capacity.shapes import limits_of, place_of, shape_group, shapes_of
-from metax_bench.suites.capacity.wording import WORDING
-from metax_bench.text import number
+from metax_bench.suites.capacity.opening import Opening
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
@@ -22,89 +16,7 @@ if TYPE_CHECKING:
 MOST_IN_A_TIMELINE = 48  # levels
 
 
-def load_name(axis: str, say: Language) -> str:
-    names = {"concurrency": ("Users", "并发数"), "rate": ("Arrivals/s", "每秒到达数"), "speed": ("Speed", "回放倍速")}
-    return say(*names[axis])
-
-
-class CapacityLayout(Layout):
-    wording = WORDING
-
-    def __init__(self, plan: Plan, summary: Summary) -> None:
-        super().__init__(plan, summary)
-        self._shapes, self._shaped = shapes_of(plan.settings), bool(plan.settings.get("shapes"))
-        self._limits = {shape: limits_of(plan.settings, shape) for shape in self._shapes}
-        self._limited = any(self._limits.values())
-        self._replies = {model: Replies.of(plan, model) for model in plan.models}
-        self._written = any(replies.written for replies in self._replies.values())
-        self._streamed = any(replies.streamed for replies in self._replies.values())
-        self._axis = place_of(plan.work[0].group).axis or "concurrency"
-        self._found = {(m.name.removeprefix("capacity."), m.qualified_model, m.group): m for m in summary.measurements}
-        self._groups: dict[tuple[str | None, str | None], dict[float, str]] = {}
-        for name, model, group in self._found:
-            if name == "success_rate" and group and (load := place_of(group).load):
-                self._groups.setdefault((model, place_of(group).shape), {})[load] = group
-        self._models = [model for model in plan.models if self._rows(model)]
-        self._soaked = [
-            (model, group)
-            for model in self._models
-            for group in self._rows(model)
-            if self._find("interval_1.began", model, group)
-        ]
-
-    def title(self) -> str:
-        return self.say("Capacity: ", "容量：") + self.say(", ", "、").join(self.plan.models)
-
-    def _find(self, name: str, model: str, group: str | None = None) -> Measurement | None:
-        return self._found.get((name, model, group))
-
-    def _value(self, name: str, model: str, group: str | None = None) -> float | None:
-        found = self._find(name, model, group)
-        return found.value if found else None
-
-    def _levels(self, model: str, shape: str | None = None) -> dict[float, str]:
-        """The measured loads, lowest first, with their groups."""
-        return self._groups.get((model, shape), {})
-
-    def _rows(self, model: str) -> dict[str, list[str]]:
-        """Each level's group, with the cells that name it."""
-        return {
-            group: [*filter(None, [shape]), f"{load:,g}"]
-            for shape in self._shapes
-            for load, group in self._levels(model, shape).items()
-        }
-
-    def _labels(self) -> list[str]:
-        return [*([self.say("Input/output", "输入/输出")] if self._shaped else []), load_name(self._axis, self.say)]
-
-    def _load(self, load: float) -> str:
-        words = {
-            "concurrency": (f"{load:,g} user{'s' if load != 1 else ''}", f"{load:,g} 个并发用户"),
-            "rate": (f"{load:,g} arrivals a second", f"每秒 {load:,g} 次到达"),
-            "speed": (f"{load:,g} times the trace's speed", f"{load:,g} 倍回放速度"),
-        }
-        return self.say(*words[self._axis])
-
-    def _table(self, model: str, caption: str, columns: dict[str, str], note: str = "") -> Table:
-        """A row for each level. A column's key names its measurements, with spaces between them."""
-        columns = {key: title for key, title in columns.items() if given(self._replies[model], key.split()[0])}
-        rows = [
-            [*labels, *(" / ".join(self._cell(name, model, group) for name in key.split()) for key in columns)]
-            for group, labels in self._rows(model).items()
-        ]
-        header = [*self._labels(), *columns.values()]
-        return Table(model + self.say(": ", "：") + caption, header, rows, len(self._labels()), note)
-
-    def _cell(self, name: str, model: str, group: str) -> str:
-        say, found = self.say, self._find("success_rate" if name == "n" else name.removeprefix("ci:"), model, group)
-        if name == "n":
-            return f"{found.n if found else 0:,}"
-        if name == "limits_met" and found and found.value is not None:
-            return say("met", "达标") if found.value else say("missed", "未达标")
-        if name.startswith("chunk_gap_ms"):  # it has no interval, however many gaps there were
-            return prose_value(found) or number(None)
-        return interval_text(found) if name.startswith("ci:") else value_text(found)
-
+class CapacityLayout(Opening):
     def result(self) -> list[Part]:
         say = self.say
         columns = {
@@ -127,125 +39,6 @@ class CapacityLayout(Layout):
         caption = say("times in milliseconds, from the schedule", "时间单位为毫秒，从计划发送时刻算起")
         opening = self._overview() if self._shaped else [Paragraph(self._sentences(each)) for each in self.plan.models]
         return [*opening, *(self._table(model, caption, columns) for model in self._models)]
-
-    def _highest(self, model: str, shape: str | None) -> str:
-        best = self._value("max_load", model, shape_group(shape))
-        if best is None:
-            return self.say("none", "无") if self._missed(model, shape) else number(None)
-        return f"{best:,g}" if self._missed(model, shape) else f"≥ {best:,g}"
-
-    def _missed(self, model: str, shape: str | None = None) -> list[float]:
-        levels = self._levels(model, shape)
-        return [load for load, group in levels.items() if self._value("limits_met", model, group) == 0]
-
-    def _overview(self) -> list[Part]:
-        """What each model can take at each shape, with the models side by side."""
-        say, models, shapes = self.say, self.plan.models, [shape for shape in self._shapes if shape]
-        label, load, parts = self._labels()[0], load_name(self._axis, say), list[Part]()
-        if self._limited:
-            parts += (Paragraph(self._shapes_met(model)) for model in models)
-            rows = [
-                [shape, say(", ", "、").join(map(str, limits)), *(self._highest(model, shape) for model in models)]
-                for shape in shapes
-                if (limits := self._limits[shape])
-            ]
-            note = say(
-                "≥ marks the highest load measured; the server may take more.",
-                "≥ 表示这是测过的最高负载，实际容量可能更大。",
-            )
-            caption = say(f"The highest load within the limits ({load.lower()})", f"满足限值的最高负载（{load}）")
-            unbounded = any(cell.startswith("≥") for row in rows for cell in row)
-            parts.append(Table(caption, [label, say("Limits", "限值"), *models], rows, 2, note if unbounded else ""))
-        if self._written:
-            rows = [
-                [shape, *(self._cell("peak_tokens_per_s", m, f"{shape_group(shape)}") for m in models)]
-                for shape in shapes
-            ]
-            caption = say("The most output tokens a second, at any load", "各档负载中最高的每秒输出 token 数")
-            parts.append(Table(caption, [label, *models], rows))
-        return parts
-
-    def _shapes_met(self, model: str) -> str:
-        say, best_at, missed, unjudged = self.say, dict[float, list[str]](), [], []
-        for shape in (shape for shape in self._shapes if shape and self._limits[shape]):
-            if best := self._value("max_load", model, shape_group(shape)):
-                best_at.setdefault(best, []).append(shape)
-            elif self._missed(model, shape):
-                missed.append(shape)
-            else:
-                unjudged.append(shape)
-        met = say("; ", "；").join(
-            say(f"up to {self._load(best)} at {', '.join(own)}", f"在 {'、'.join(own)} 下不超过{self._load(best)}")
-            for best, own in best_at.items()
-        )
-        sentences = (
-            ([met] if met else [], "{0} met the limits {1}.", "{0} 达到限值的负载：{1}。"),
-            (missed, "{0} missed the limits even at the lowest load at {1}.", "{0} 在 {1} 下最低一档即未达标。"),
-            (unjudged, "{0} finished no level at {1}.", "{0} 在 {1} 下没有完成任何一档。"),
-        )
-        return say(" ", "").join(
-            say(*words).format(model, say(", ", "、").join(each)) for each, *words in sentences if each
-        )
-
-    def _sentences(self, model: str) -> str:
-        say, levels = self.say, self._levels(model)
-        peak, knee = self._value("peak_tokens_per_s", model), self._value("knee", model)
-        found = [self._verdict(model)] if self._limited else []
-        if not self._replies[model].written:
-            found.append(self._input_sentence(model))
-        elif peak:
-            at = self._load(
-                next(k for k, group in levels.items() if self._value("output_tokens_per_s", model, group) == peak)
-            )
-            found.append(
-                say(
-                    f"{model} wrote at most {number(peak)} tokens a second in all, at {at}.",
-                    f"{model} 的总输出最高为每秒 {number(peak)} 个 token，出现在{at}时。",
-                )
-            )
-        else:
-            found.append(say(f"{model} has no measured output throughput.", f"{model} 没有测得输出吞吐量。"))
-        if knee:
-            found.append(
-                say(
-                    f"The knee is at {self._load(knee)}: beyond it, latency grew faster than throughput.",
-                    f"拐点在{self._load(knee)}处：超过它之后，时延比吞吐量增长得更快。",
-                )
-            )
-        return say(" ", "").join(found)
-
-    def _input_sentence(self, model: str) -> str:
-        say, levels = self.say, self._levels(model)
-        rates = {load: rate for load, group in levels.items() if (rate := self._value("inputs_per_s", model, group))}
-        if not rates:
-            return say(f"{model} has no measured throughput.", f"{model} 没有测得吞吐量。")
-        best = max(rates, key=rates.__getitem__)
-        inputs, at = number(rates[best]), self._load(best)
-        tokens = self._value("input_tokens_per_s", model, levels[best])
-        read = say(f" ({number(tokens)} tokens)", f"（{number(tokens)} 个 token）") if tokens else ""
-        return say(
-            f"{model} handled at most {inputs} inputs{read} a second, at {at}.",
-            f"{model} 每秒最多处理 {inputs} 条输入{read}，出现在{at}时。",
-        )
-
-    def _verdict(self, model: str) -> str:
-        say, best = self.say, self._value("max_load", model)
-        limits = say(", ", "、").join(map(str, self._limits[None]))
-        missed = self._missed(model)
-        if best is None and not missed:
-            return say(f"{model} finished no level, so it has no verdict.", f"{model} 没有完成任何一档，因此没有结论。")
-        if best is None:
-            low = self._load(missed[0])
-            return say(
-                f"{model} missed the limits ({limits}) even at {low}.", f"{model} 在{low}时即未达到限值（{limits}）。"
-            )
-        met = say(
-            f"{model} met the limits ({limits}) up to {self._load(best)}",
-            f"{model} 在不超过{self._load(best)}时达到限值（{limits}）",
-        )
-        if missed:
-            return met + say(f", and missed them at {missed[0]:,g}.", f"，在 {missed[0]:,g} 时未达标。")
-        return met + say(", the highest load measured; it may take more.", "；这是测过的最高负载，实际容量可能更大。")
 
     def details(self) -> list[Section]:
         say, models = self.say, self._models

@@ -9,22 +9,32 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from metax_bench import plugins
-from metax_bench.analysis.scores import Called, Judged, Score, Tools, apply, without_reasoning
+from metax_bench.analysis.scores import Called, Judged, Score, apply, without_reasoning
 from metax_bench.client.group import ClientGroup
 from metax_bench.client.request import Message, Request
 from metax_bench.config import prompts
-from metax_bench.config.conversations import conversation
 from metax_bench.config.options import option
-from metax_bench.config.prompts import LETTERS, Prompt
+from metax_bench.config.prompts import Prompt
 from metax_bench.config.rows import Row, read_rows
 from metax_bench.config.settings import starter_root
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
 from metax_bench.suites.base import Work
-from metax_bench.suites.quality.answers import narrow, option_digests
+from metax_bench.suites.quality.answers import option_digests
 from metax_bench.suites.quality.cases import JUDGE_PHASE, UNSCORED, Case
 from metax_bench.suites.quality.choice import letter_score
+from metax_bench.suites.quality.expected import (
+    ANSWERS,
+    answer_text,
+    counts_from_zero,
+    final_calls,
+    given_answer,
+    metric_named,
+    right_letter,
+    tools_of,
+    usable_answer,
+)
 from metax_bench.suites.quality.grading import Answer, Line, answers, decided, settled, whole_replies
 from metax_bench.suites.quality.suite import Item, Items, Scored, user
 from metax_bench.suites.quality.tool_calls import names_calls
@@ -34,8 +44,6 @@ if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
     from metax_bench.load.job import Job
 
-# The first of these that a row fills is its answer.
-ANSWERS = ("answer", "ideal", "answer_key", "正确答案", "标准答案", "output", "response", "completion", "label")
 COLUMNS = {
     "answer": ("expected", "reference", "target", "答案", "参考答案"),
     **prompts.COLUMNS,
@@ -51,66 +59,11 @@ ASK_FOR_LETTER = (
     'End your reply with a line of the form "Answer: X", where X is the letter of the right option.',
     "请在回答的最后一行写出“答案：X”，其中 X 是正确选项的字母。",
 )
-_EITHER_WAY = re.compile(r"\D?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or one and a bit?
-
-
-def _text(value: Any) -> str:
-    return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _metric(row: Row, given: str) -> str:
-    installed = plugins.installed("metrics")
-    for name in (given, re.sub("[ -]", "_", given.lower())):
-        if name in installed:
-            return name
-    raise SettingsError(f"{row.where}: {given!r} is not among the installed metrics: {', '.join(sorted(installed))}.")
 
 
 def _metrics(cases: Iterable[Case]) -> dict[str, Any]:
     names = {case["metric"] for case in cases if "options" not in case}
     return {name: plugins.load("metrics", name) for name in sorted(names)}
-
-
-def _answer(row: Row, prompt: Prompt) -> Any:
-    answer = next((row.values[name] for name in ANSWERS if name in row.values), prompt.reply)
-    return answer[0] if prompt.later and isinstance(answer, list) and answer else answer  # MT-Bench has one a turn
-
-
-def _tools(prompt: Prompt) -> Tools:
-    functions = (tool.get("function") for tool in prompt.parameters.get("tools", ()))
-    return {str(each.get("name")): each.get("parameters") or {} for each in functions if isinstance(each, dict)}
-
-
-def _final_calls(row: Row) -> Any:
-    """The tool calls that a row's conversation ends with, if it does."""
-    turns = prompts.structured(row.values.get("messages") or row.values.get("conversations"))
-    return conversation(row.where, turns)[-1].get("tool_calls") if turns else None
-
-
-def _letter(row: Row, answer: Any, options: list[str], from_zero: bool) -> str:
-    """The right option's letter, from that, from its place or from its text. If these disagree, nothing is guessed."""
-    text, letters = _text(answer), LETTERS[: len(options)]
-    if (named := re.fullmatch(r"\(?([A-Z])[).、]?", narrow(text).upper())) and named[1] in letters:
-        return named[1]
-    if from_zero:
-        return letters[int(text)]
-    matching = [
-        letter for letter, option in zip(letters, options, strict=True) if text in (option, f"{letter}. {option}")
-    ]
-    if len(matching) == 1 and not (
-        text.isdecimal() and len(text) < 3 and int(text) <= len(options) and "choices" in row.values
-    ):
-        return matching[0]
-    raise SettingsError(
-        f"{row.where}: the answer {text[:80]!r} does not name one option. Write one letter, from A to {letters[-1]}, "
-        "or give the row another metric, such as exact."
-    )
-
-
-def _counts_from_zero(read: list[tuple[Row, Prompt]]) -> bool:
-    """Whether the answers to questions with options are all places, 0 among them, as in MMLU on Hugging Face."""
-    answers = [(_text(_answer(row, prompt)), len(prompt.options)) for row, prompt in read if prompt.options]
-    return any(text == "0" for text, _ in answers) and all(text in map(str, range(count)) for text, count in answers)
 
 
 def _asked(item: Item, parameters: dict[str, Any]) -> object:
@@ -123,27 +76,6 @@ def _question(item: Item) -> str:
     contents = (message.get("content") or "" for message in item.messages if message["role"] != "system")
     parts = (part for content in contents for part in ([{"text": content}] if isinstance(content, str) else content))
     return "\n\n".join(part["text"] for part in parts if isinstance(part, dict) and part.get("text"))
-
-
-def _expected(row: Row, given: Any, metric: str, tools: Tools) -> str | list[str]:
-    """A row's answer, or in JSON its list of accepted answers, once the metric has found it usable."""
-    scorer = plugins.load("metrics", metric)
-    given = _text(given) if isinstance(scorer, Called) else given  # there a list is several calls, all of them wanted
-    accepted = [_text(one) for one in (given if isinstance(given, list) else [given])]
-    if not accepted or not all(accepted):
-        raise SettingsError(f"{row.where} has an empty answer.")
-    for one in accepted:
-        try:
-            if metric == "number" and row.separator == ";" and _EITHER_WAY.fullmatch(one):
-                raise ValueError("its mark may be decimal or set off thousands. Write it like 1234 or 1.2340")
-            if isinstance(scorer, Called):
-                scorer.check(one, tools)
-            else:
-                apply(scorer, "", one)
-        except ValueError as error:
-            cause = str(error).rstrip(".")
-            raise SettingsError(f"{row.where}: {metric} cannot use the answer {one[:80]!r}: {cause}.") from None
-    return accepted if isinstance(given, list) else accepted[0]
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -211,7 +143,7 @@ class Custom(Scored):
         path = self.data or starter_root() / "data/questions.csv"
         read = [(row, prompts.read_prompt(row, path.parent)) for row in read_rows(path, COLUMNS)]
         items: dict[str, Item] = {}
-        from_zero = _counts_from_zero(read)
+        from_zero = counts_from_zero(read)
         for place, (row, prompt) in enumerate(read, 1):
             item = self._item(row, prompt, place, from_zero)
             self._parameters[item.name] = prompt.parameters
@@ -248,28 +180,30 @@ class Custom(Scored):
     def _item(self, row: Row, prompt: Prompt, place: int, from_zero: bool) -> Item:
         if not prompt.messages:
             raise SettingsError(f"{row.where} has no question or prompt, nor messages with a user's turn.")
-        tools, answered = _tools(prompt), not row.values.keys().isdisjoint(ANSWERS)
-        final_calls = _final_calls(row) if tools and not answered else None
-        if (answer := final_calls or _answer(row, prompt)) is None:
+        tools, answered = tools_of(prompt), not row.values.keys().isdisjoint(ANSWERS)
+        ending_calls = final_calls(row) if tools and not answered else None
+        if (answer := ending_calls or given_answer(row, prompt)) is None:
             raise SettingsError(f"{row.where} has no answer. Give it in a column such as answer, expected or output.")
-        cells = {name: _text(row.values[name]) for name in ("id", "custom_id", "group", "metric") if name in row.values}
+        cells = {
+            name: answer_text(row.values[name]) for name in ("id", "custom_id", "group", "metric") if name in row.values
+        }
         messages = list(prompt.messages)
         if isinstance(question := messages[-1].get("content"), str):
             messages[-1] = {**messages[-1], "content": question.strip()}
         named = cells.get("metric", CHOICE if self.metric == "exact" else self.metric)
         if prompt.options and named.lower() == CHOICE:
-            letter = _letter(row, answer, prompt.options, from_zero)
+            letter = right_letter(row, answer, prompt.options, from_zero)
             case: Case = {"expected": letter, "metric": CHOICE, "options": option_digests(prompt.options)}
             last = max(place for place, message in enumerate(messages) if message["role"] == "user")
-            chinese = re.search("[\u4e00-\u9fff]", _text(messages[last]["content"]))
+            chinese = re.search("[\u4e00-\u9fff]", answer_text(messages[last]["content"]))
             messages[last] = prompts.with_text(messages[last], ASK_FOR_LETTER[1 if chinese else 0])
         else:
-            calls_wanted = final_calls or (self.metric == "exact" and answered and names_calls(answer, tools))
-            metric = _metric(row, cells.get("metric", TOOL_CALL if calls_wanted else self.metric))
+            calls_wanted = ending_calls or (self.metric == "exact" and answered and names_calls(answer, tools))
+            metric = metric_named(row, cells.get("metric", TOOL_CALL if calls_wanted else self.metric))
             called = isinstance(plugins.load("metrics", metric), Called)
-            if called and not (answered or final_calls):  # the conversation ends in words
+            if called and not (answered or ending_calls):  # the conversation ends in words
                 answer = "none"
-            case = {"expected": _expected(row, answer, metric, tools), "metric": metric}
+            case = {"expected": usable_answer(row, answer, metric, tools), "metric": metric}
             case |= {"tools": tools} if called else {}
         group = {"group": cells["group"]} if "group" in cells else {}
         return Item(cells.get("id", cells.get("custom_id", str(place))), list(messages), case | group)
