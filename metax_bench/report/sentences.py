@@ -19,6 +19,7 @@ from metax_bench.report.wording import WORDING
 from metax_bench.text import number
 
 SHARED_WORDINGS = WORDING, OF_LOAD, OF_CHECKS, OF_ATTRIBUTION
+LONGEST_LIST = 6
 _UNWORDABLE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -41,7 +42,12 @@ class Sentences(string.Formatter):
         say, (kind, _, detail) = self.say, format_spec.partition(" ")
         if isinstance(value, list):
             between = {"sentences": say(" ", ""), "clauses": say("; ", "；")}.get(kind, say(", ", "、"))
-            return between.join(self.format_field(entry, "") for entry in value)
+            entries = [self.format_field(entry, "") for entry in value]
+            if (
+                not kind and len(entries) > LONGEST_LIST and isinstance(value[0], dict)
+            ):  # the flag's params have them all
+                return between.join(entries[:2]) + say(f" and {len(entries) - 2} more", f"等 {len(entries)} 项")
+            return between.join(entries)
         if isinstance(value, dict):
             return self._word(value["code"], value["params"])
         if value is None or kind in ("number", "share"):

@@ -86,6 +86,10 @@ def _verdicts(facts: Facts, decision: Decision) -> Iterator[Measurement]:
 
 
 def _sizing_doubts(sizings: list[Sizing], names: dict[str, str]) -> Iterator[Flag]:
+    limits = {sizing.case: sizing.points[0].limits for sizing in sizings if sizing.points[0].limits}
+    for text in dict.fromkeys(limits.values()):
+        shapes = [case for case in limits if limits[case] == text]
+        yield Flag.of("limits", case="some" if len(shapes) < len(limits) else None, shapes=shapes, limits=text)
     sized = [sizing for sizing in sizings if sizing.best]
     if any((sizing.figures(sizing.best)["replicas"] or 0) > 1 for sizing in sized):
         yield Flag("replicas_add_up")

@@ -77,7 +77,7 @@ class StudyLayout(Layout):
         return self.settings.title or self.say("Study: ", "研究：") + self.say(", ", "、").join(self.names.values())
 
     def doubts(self) -> list[Flag]:
-        return [flag for flag in self.summary.flags if flag.code != "undecided"]
+        return [flag for flag in self.summary.flags if flag.code not in ("undecided", "limits")]
 
     def result(self) -> list[Part]:
         reasons = [flag.message for flag in self.summary.flags if flag.code == "undecided"]

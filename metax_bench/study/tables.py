@@ -14,23 +14,24 @@ from metax_bench.report.document import Part, Table
 from metax_bench.report.layout import Layout, interval_text, value_text
 from metax_bench.report.sentences import Sentences
 from metax_bench.study.changes import Change, changes_in
+from metax_bench.study.wording import WORDING
 from metax_bench.text import number
 
 if TYPE_CHECKING:
     from metax_bench.study.report import StudyLayout
 
 MOST_FIGURES = 4  # of a run that applies no load; its own report has the rest
-_SIZING = {
-    "max_load": ("Load within limits", "达标的负载"),
-    "missed_load": ("First miss", "首个未达标档"),
-    "tokens_per_s_per_card": ("Tokens/s a card", "单卡 token/s"),
-    "tokens_per_s": ("Tokens/s", "token/s"),
-    "replicas": ("Replicas", "副本数"),
-    "cards_needed": ("Cards needed", "所需卡数"),
-    "cost_per_hour": ("An hour", "每小时"),
-    "cost_per_million_tokens": ("A million tokens", "每百万 token"),
-    "tokens_per_joule": ("Tokens a joule", "每焦耳 token"),
-}
+_SIZING = [
+    "max_load",
+    "missed_load",
+    "tokens_per_s_per_card",
+    "tokens_per_s",
+    "replicas",
+    "cards_needed",
+    "cost_per_hour",
+    "cost_per_million_tokens",
+    "tokens_per_joule",
+]
 # Better, worse.
 _WORDS = {
     "speed": (("faster", "更快"), ("slower", "更慢")),
@@ -55,13 +56,14 @@ def sizing(page: "StudyLayout") -> list[Part]:
         ]
         for case, model in keys
     ]
+    limits = say(" ", "").join(flag.message for flag in page.summary.flags if flag.code == "limits")
     header = [
         say("Shape (in/out)", "长度（输入/输出）"),
         say("Target", "目标"),
-        *(say(*_SIZING[name]) for name in shown),
+        *(say(*WORDING[f"name.{name}"]) for name in shown),
     ]
     return (
-        [Table(say("Sizing, at the highest load within the limits", "按达标的最高负载估算"), header, rows, 2)]
+        [Table(say("Sizing, at the highest load within the limits", "按达标的最高负载估算"), header, rows, 2, limits)]
         if rows
         else []
     )

@@ -8,6 +8,20 @@ from metax_bench.language import Language, Wording
 from metax_bench.report.sentences import Sentences
 
 WORDING: Wording = {
+    "name.recommended": ("Recommended (1 or 0)", "是否建议（1 或 0）"),
+    "name.qualifies": ("Meets the limits and gates (1 or 0)", "是否满足限值和阈值（1 或 0）"),
+    "name.max_load": ("Load within limits", "达标的负载"),
+    "name.missed_load": ("First miss", "首个未达标档"),
+    "name.tokens_per_s_per_card": ("Tokens/s a card", "单卡 token/s"),
+    "name.tokens_per_s": ("Tokens/s", "token/s"),
+    "name.replicas": ("Replicas", "副本数"),
+    "name.cards_needed": ("Cards needed", "所需卡数"),
+    "name.cost_per_hour": ("Cost an hour", "每小时成本"),
+    "name.cost_per_million_tokens": ("A million tokens", "每百万 token 成本"),
+    "name.tokens_per_joule": ("Tokens a joule", "每焦耳 token"),
+    "name.score": ("Score", "得分"),
+    "limits": ("The limits, with times in milliseconds: {limits}.", "限值（时间单位为毫秒）：{limits}。"),
+    "limits.some": ("The limits of {shapes}: {limits}.", "{shapes} 的限值：{limits}。"),
     "of_run": ("{run}: {en}", "{run}：{zh}"),
     "of_run.more": (
         "{run}: {en} Its own report has {more} more of this kind.",

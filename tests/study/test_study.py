@@ -89,6 +89,7 @@ def test_the_number_of_cards_is_right_and_the_page_opens_with_the_choice(folder)
     assert values(summary, "recommended") == {"cheap": 1, "dear": 0}
     assert page.split("## Result\n\n")[1].startswith("Choose cheap.")
     assert "64 CNY an hour, against 270 CNY for dear" in page and "replicas add up" in page
+    assert "The limits, with times in milliseconds: success_rate ≥ 1." in page
     assert "higher" not in page and "<b>" not in folder.html_file.read_text("utf-8")
     assert {*folder.figure_names()} == {"frontier", "matrix", "accuracy"} and verify(folder).verdict == "verified"
 
