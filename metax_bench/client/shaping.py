@@ -9,9 +9,9 @@ from metax_bench.client.dialects import DIALECTS
 from metax_bench.client.options import INPUT_ONLY_APIS, RequestOptions, merge_patch
 from metax_bench.client.request import Message, Request, encode, new_nonce, text_of
 from metax_bench.errors import SettingsError
+from metax_bench.evidence.record import JUDGE_PHASE
 
 CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict")
-JUDGE_PHASE = "judge"
 
 
 def cap_of(body: Mapping[str, Any]) -> int | None:

@@ -10,6 +10,7 @@ from metax_bench.evidence.encoding import SCHEMA
 Attribution = Literal["pinned", "declared", "simulated", "unknown"]
 Logprobs = list[tuple[str, list[tuple[str, float]]]]  # each token, with the likeliest ones in its place
 AT = " @ "
+JUDGE_PHASE = "judge"
 REFUSED_PHASE = "refused"  # of a request that the server refused for its form, and that was sent again in another
 ANY_MODEL = "*"  # in a plan's block: whichever model a recorded program or a conversation asks for
 

@@ -78,6 +78,12 @@ def most_cost(plan: Plan) -> dict[str, float] | None:
     return totals
 
 
+def cost_in_words(costs: dict[str, float] | None) -> str:
+    if costs is None:
+        return "unknown"
+    return "at most " + (" + ".join(f"{number(amount)} {currency}" for currency, amount in costs.items()) or "0")
+
+
 def quote(plan: Plan, subject: str = "The plan") -> str:
     """A plan's size and cost, in a sentence."""
     if billed := plan.billed_operations:
@@ -88,10 +94,7 @@ def quote(plan: Plan, subject: str = "The plan") -> str:
             return f"{subject} needs no call."
         return f"{subject} is {operations:,} operations by {', '.join(plan.models)}, and no paid call."
     size = f"{'' if all(block.fixed for block in plan.work) else 'at most '}{plan.max_calls:,} calls"
-    costs = most_cost(plan)
-    cost = (
-        "unknown" if costs is None else "at most " + (" + ".join(f"{number(v)} {c}" for c, v in costs.items()) or "0")
-    )
+    cost = cost_in_words(most_cost(plan))
     places = {
         name: "the simulator" if endpoint.attribution == "simulated" else endpoint.url
         for name, endpoint in plan.endpoints.items()

@@ -69,8 +69,7 @@ class HeldRun:
 
     def measure(self) -> Self:
         """Make the calls that the run still lacks, which after the first time are usually none."""
-        if self._folder and (not self.own or self.folder.sealed or self.summary.finished):
-            way = "clear `evidence`" if not self.own else "clear `resume`" if self.options.resume else "raise `take`"
+        if way := self._way_to_measure_afresh():
             print(f"{_target(self.plan)}, from an earlier run. No call is made. To measure afresh, {way}.")
             return self
         options = dataclasses.replace(self.options, resume=self.path, out=None) if self._folder else self.options
@@ -87,6 +86,12 @@ class HeldRun:
         if any(reason.code in ("interrupted", "killed") for reason in self.folder.stop_reasons()):
             raise MetaXError(f"Stopped. What was measured is kept. {self.way_to_finish()}")  # so that Run All stops too
         return self
+
+    def _way_to_measure_afresh(self) -> str | None:
+        """None while this notebook still has calls to make."""
+        if self._folder and (not self.own or self.folder.sealed or self.summary.finished):
+            return "clear `evidence`" if not self.own else "clear `resume`" if self.options.resume else "raise `take`"
+        return None
 
     def way_to_finish(self) -> str:
         after_a_restart = f'set resume = "{self.folder}"'

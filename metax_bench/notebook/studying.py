@@ -34,8 +34,7 @@ class HeldStudy(HeldRun):
 
     def measure(self) -> Self:
         """Make the calls that the study still lacks, which after the first time are usually none."""
-        if self._folder and (not self.own or self.folder.sealed or self.summary.finished):
-            way = "clear `evidence`" if not self.own else "clear `resume`" if self.options.resume else "raise `take`"
+        if way := self._way_to_measure_afresh():
             print(f"From an earlier study. No call is made. To measure afresh, {way}.")
             return self
         options = (

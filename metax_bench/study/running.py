@@ -19,7 +19,7 @@ from metax_bench.evidence.folder import Outcome, RunFolder
 from metax_bench.evidence.plan import Plan, called_models
 from metax_bench.evidence.prices import common_currency
 from metax_bench.language import Language
-from metax_bench.load.budget import most_cost, quote, spent
+from metax_bench.load.budget import cost_in_words, most_cost, quote, spent
 from metax_bench.load.remaining import remaining
 from metax_bench.run.measuring import check_ahead, measure, refuse_change, resume
 from metax_bench.run.planning import agree, make_plan, start
@@ -29,7 +29,6 @@ from metax_bench.study.members import note_finished
 from metax_bench.study.options import StudyOptions
 from metax_bench.study.plan import STUDY, Member, StudySettings, add_member, study_plan
 from metax_bench.study.wording import in_both_languages
-from metax_bench.text import number
 
 LOCAL = "local"  # the target of a suite that calls none
 
@@ -67,12 +66,7 @@ class PlannedStudy:
         return sum(run.plan.max_calls for run in self.runs.values())
 
     def quote(self) -> str:
-        costs = self.most_cost
-        cost = (
-            "unknown"
-            if costs is None
-            else "at most " + (" + ".join(f"{number(v)} {c}" for c, v in costs.items()) or "0")
-        )
+        cost = cost_in_words(self.most_cost)
         each = [f"{name}: {quote(run.plan)}" for name, run in self.runs.items()]
         return "\n".join([*each, f"In all, that is at most {self.calls:,} calls. Its cost is {cost}."])
 

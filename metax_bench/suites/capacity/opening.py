@@ -1,14 +1,9 @@
 """What a capacity report says first: the highest load within the limits, and the throughput."""
 
-from typing import TYPE_CHECKING
-
 from metax_bench.report.document import Paragraph, Part, Table
 from metax_bench.suites.capacity.shapes import shape_group
 from metax_bench.suites.capacity.tables import LevelTables, load_name
 from metax_bench.text import number
-
-if TYPE_CHECKING:
-    pass
 
 
 class Opening(LevelTables):

@@ -1,7 +1,5 @@
 """A capacity summary's levels, and the tables that have a row for each."""
 
-from typing import TYPE_CHECKING
-
 from metax_bench.analysis.apis import Replies
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement, Summary
@@ -12,9 +10,6 @@ from metax_bench.suites.capacity.names import given
 from metax_bench.suites.capacity.shapes import limits_of, place_of, shapes_of
 from metax_bench.suites.capacity.wording import WORDING
 from metax_bench.text import number
-
-if TYPE_CHECKING:
-    pass
 
 
 def load_name(axis: str, say: Language) -> str:

@@ -23,7 +23,7 @@ Origin = Literal["published", "altered", "stand-in", "own"]  # of a run's items
 STATUSES = ("correct", "wrong", "unparsed", "truncated", "failed")
 UNSCORED = "unscored"  # in no denominator: what went wrong says nothing of the model
 TIMED = ("ttft_ms", "tpot_ms", "total_ms", "output_tokens")  # reported beside the scores
-JUDGE_PHASE, EXECUTE_PHASE = "judge", "execute"
+EXECUTE_PHASE = "execute"
 SAMPLE_MARK = "#"  # between a problem's name and the number of one of its samples
 _OPTION_DIGEST = re.compile(r"[0-9]{1,2}:[0-9a-f]{8}")
 

@@ -20,9 +20,10 @@ from metax_bench.config.settings import starter_root
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
+from metax_bench.evidence.record import JUDGE_PHASE
 from metax_bench.suites.base import Work
 from metax_bench.suites.quality.answers import option_digests
-from metax_bench.suites.quality.cases import JUDGE_PHASE, UNSCORED, Case
+from metax_bench.suites.quality.cases import UNSCORED, Case
 from metax_bench.suites.quality.choice import letter_score
 from metax_bench.suites.quality.expected import (
     ANSWERS,

@@ -8,8 +8,9 @@ from metax_bench.analysis.evaluation import Evaluation, Evidence
 from metax_bench.analysis.metrics import measured
 from metax_bench.analysis.statistics import distribution, proportion, proportion_interval, tidy
 from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.record import JUDGE_PHASE
 from metax_bench.evidence.summary import CALL_METRICS, Measurement, Reproducibility
-from metax_bench.suites.quality.cases import JUDGE_PHASE, STATUSES, TIMED, UNSCORED
+from metax_bench.suites.quality.cases import STATUSES, TIMED, UNSCORED
 from metax_bench.suites.quality.checks import plan_faults, quality_doubts, status_counts
 from metax_bench.suites.quality.grading import Line, benchmark_of, grade
 from metax_bench.suites.quality.rivals import model_gaps

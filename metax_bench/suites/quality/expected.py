@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from metax_bench import plugins
 from metax_bench.analysis.scores import Called, Tools, apply
@@ -12,9 +12,6 @@ from metax_bench.config.prompts import LETTERS, Prompt
 from metax_bench.config.rows import Row
 from metax_bench.errors import SettingsError
 from metax_bench.suites.quality.answers import narrow
-
-if TYPE_CHECKING:
-    pass
 
 # The first of these that a row fills is its answer.
 ANSWERS = ("answer", "ideal", "answer_key", "正确答案", "标准答案", "output", "response", "completion", "label")
