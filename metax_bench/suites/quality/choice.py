@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from metax_bench.analysis.scores import Score
+from metax_bench.config.datasets import Download, Files, is_collection, read_files, text_of
 from metax_bench.config.options import as_list, option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.suites.quality import standins
 from metax_bench.suites.quality.answers import option_digests, read_letter
 from metax_bench.suites.quality.cases import Origin, read_options, save_options
-from metax_bench.suites.quality.datasets import Download, Files, is_collection, read_files, text_of
 from metax_bench.suites.quality.grading import Line, answers
 from metax_bench.suites.quality.suite import Item, Items, Scored, user
 

@@ -5,10 +5,10 @@ Its licence, CC BY-NC-SA 4.0, is why no question is in this package or is copied
 
 import dataclasses
 
+from metax_bench.config.datasets import Download
 from metax_bench.suites.quality import standins
 from metax_bench.suites.quality.cases import Published
 from metax_bench.suites.quality.choice import Choice, content_digest
-from metax_bench.suites.quality.datasets import Download
 
 # The prompt and the subjects' names are quoted as published, since other words would give other scores.
 AUTHORS = (

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from metax_bench.client.request import Message
+from metax_bench.config.datasets import Download, is_collection, read_file, text_of
 from metax_bench.config.options import option
 from metax_bench.config.rows import json_rows
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.suites.quality import standins
 from metax_bench.suites.quality.cases import Origin, Published
-from metax_bench.suites.quality.datasets import Download, is_collection, read_file, text_of
 from metax_bench.suites.quality.grading import Line, answers
 from metax_bench.suites.quality.metrics import number
 from metax_bench.suites.quality.suite import Item, Items, Scored, user

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from metax_bench.analysis.scores import Score, without_reasoning
+from metax_bench.config.datasets import Download, read_file, text_of
 from metax_bench.config.options import option
 from metax_bench.config.rows import json_rows
 from metax_bench.errors import SettingsError
@@ -24,7 +25,6 @@ from metax_bench.suites.base import Work
 from metax_bench.suites.quality import standins
 from metax_bench.suites.quality.cases import EXECUTE_PHASE, SAMPLE_MARK, UNSCORED, Case, Origin, Published, read_cases
 from metax_bench.suites.quality.code import program, runnable
-from metax_bench.suites.quality.datasets import Download, read_file, text_of
 from metax_bench.suites.quality.grading import Line, answers, decided, whole_replies
 from metax_bench.suites.quality.sandbox import CPU_S, MEMORY_BYTES, Sandbox, SandboxError, Tests, find_sandbox
 from metax_bench.suites.quality.suite import Item, Items, Scored, user

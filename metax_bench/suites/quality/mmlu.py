@@ -2,10 +2,10 @@
 
 import dataclasses
 
+from metax_bench.config.datasets import Download
 from metax_bench.suites.quality import standins
 from metax_bench.suites.quality.cases import Published
 from metax_bench.suites.quality.choice import Choice, content_digest
-from metax_bench.suites.quality.datasets import Download
 
 # The prompts are quoted as published, since other words would give other scores.
 SIMPLE_EVALS = (

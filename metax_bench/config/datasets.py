@@ -2,6 +2,7 @@
 
 import dataclasses
 import gzip
+import hashlib
 import re
 import sys
 import tarfile
@@ -15,7 +16,6 @@ from typing import IO
 from metax_bench.config import settings
 from metax_bench.config.files import MAX_FILE_BYTES
 from metax_bench.errors import SettingsError
-from metax_bench.evidence.encoding import sha256
 
 Files = dict[str, bytes]  # by the last part of their paths
 
@@ -101,7 +101,7 @@ class Download:
     name: str  # in the cache
     url: str
     sha256: str
-    digest: Callable[[Path], str] = lambda path: sha256(path.read_bytes())
+    digest: Callable[[Path], str] = lambda path: hashlib.sha256(path.read_bytes()).hexdigest()
 
     def path(self) -> Path:
         """The checked file, which is fetched only if the cache lacks it."""
