@@ -8,6 +8,7 @@ import signal
 import socket
 import ssl
 import subprocess
+import sys
 import time
 import types
 
@@ -36,6 +37,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "llama" in item.fixturenames or item.path.name.startswith("test_real_"):
             item.add_marker("real_programs")
+        for system, here in (("posix", os.name == "posix"), ("linux", sys.platform == "linux")):
+            if item.get_closest_marker(system) and not here:
+                item.add_marker(pytest.mark.skip(f"needs {system}"))
 
 
 @pytest.fixture(scope="session", autouse=True)
