@@ -31,6 +31,8 @@ from .evidence.folder import RunFolder as RunFolder
 from .evidence.plan import Block as Block, Plan as Plan
 from .evidence.record import Record as Record
 from .evidence.summary import Measurement as Measurement
+from .harness.kept import kept as kept
+from .harness.running import attempt as attempt, workspace as workspace
 from .language import Language as Language
 from .load.closed import closed_loop as closed_loop
 from .load.job import owed_operations as owed_operations
