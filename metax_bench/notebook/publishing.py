@@ -19,7 +19,7 @@ from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.summary import Measurement
 from metax_bench.language import language_of
 from metax_bench.notebook.figures import pictures
-from metax_bench.notebook.holding import HeldRun
+from metax_bench.notebook.held import Held
 from metax_bench.report.additions import LABEL, MEASUREMENTS, NOTES, quoted
 from metax_bench.report.document import Picture, Section
 from metax_bench.report.html import to_html
@@ -45,7 +45,7 @@ def _same(given: Measurement, ours: Measurement) -> bool:
     return given.n == ours.n and (all(map(math.isnan, values)) or math.isclose(*values, rel_tol=1e-7, abs_tol=1e-12))
 
 
-def _sorted_out(run: HeldRun, measurements: Iterable[Measurement]) -> tuple[list[Choice], list[Measurement]]:
+def _sorted_out(run: Held, measurements: Iterable[Measurement]) -> tuple[list[Choice], list[Measurement]]:
     """The further statistics to show, which `verify` recomputes, and the author's own measurements."""
     given = list(measurements)
     if not all(isinstance(measurement, Measurement) for measurement in given):
@@ -81,7 +81,7 @@ def _as_csv(measurements: list[Measurement]) -> str:
     return text.getvalue()
 
 
-def _folder_for(run: HeldRun, out: Path | str | None) -> RunFolder:
+def _folder_for(run: Held, out: Path | str | None) -> RunFolder:
     """The first edition of a run that was measured here is its own folder. Any other is a copy of its evidence."""
     check_untouched(run.folder)
     wanted = Path(out).absolute() if out else run.path if run.own else next(iter(run.editions), None)
@@ -91,7 +91,7 @@ def _folder_for(run: HeldRun, out: Path | str | None) -> RunFolder:
 
 
 def publish(
-    run: HeldRun,
+    run: Held,
     measurements: Iterable[Measurement] = (),
     figures: Figures | None = None,
     text: str = "",

@@ -2,35 +2,29 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self
 
 from metax_bench.errors import MetaXError, SettingsError
-from metax_bench.evidence.encoding import file_sha256
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.notebook.figures import follow
-from metax_bench.notebook.holding import HeldRun
+from metax_bench.notebook.held import Held, contents_of
+from metax_bench.notebook.holding import calls_asked
 from metax_bench.notebook.parameters import locate
 from metax_bench.run.options import RunOptions
 from metax_bench.study.evaluate import sizings_of
-from metax_bench.study.file import read_study
+from metax_bench.study.file import StudyFile, read_study
 from metax_bench.study.members import finished_runs
 from metax_bench.study.options import StudyOptions
 from metax_bench.study.plan import STUDY, page_names
 from metax_bench.study.running import measure_study
 from metax_bench.study.sizing import Sizing
 
-if TYPE_CHECKING:
-    from metax_bench.suites.base import Suite
-
-_held: dict[object, "HeldStudy"] = {}
+_held: dict[str, "HeldStudy"] = {}
 
 
-class HeldStudy(HeldRun):
+class HeldStudy(Held):
     file: Path
     study_options: StudyOptions
-
-    def __init__(self, options: RunOptions) -> None:
-        super().__init__(cast("Suite", None), options)  # each of its runs has its own
 
     def measure(self) -> Self:
         """Make the calls that the study still lacks, which after the first time are usually none."""
@@ -57,6 +51,13 @@ class HeldStudy(HeldRun):
         return sizings_of(self.plan, finished_runs(self.folder))
 
 
+def _asked(study: StudyFile, prices: Path | None) -> str:
+    """What changes when the study's file is edited, or any file that it names."""
+    files = [study.path, prices, *(Path(spec) for spec in study.targets.values() if isinstance(spec, str))]
+    runs = [calls_asked(run.suite, run.options) for run in study.runs]
+    return repr([study.path.absolute(), prices, [list(contents_of(file)) for file in files], runs])
+
+
 def hold_study(
     file: Path | str, options: StudyOptions | None = None, evidence: Path | str = "", take: object = 1, label: str = ""
 ) -> HeldStudy:
@@ -67,8 +68,11 @@ def hold_study(
     earlier = RunFolder.open(locate(evidence or options.resume or "")) if evidence or options.resume else None
     if earlier and earlier.plan.provenance.suite != STUDY:
         raise SettingsError(f"{earlier} is a run of {earlier.plan.provenance.suite}, and not a study.")
-    own_language = earlier.plan.language if earlier else read_study(file).language
-    key = (earlier.path, bool(evidence)) if earlier else (file_sha256(file), file.absolute(), options.prices, str(take))
+    if earlier:
+        own_language, key = earlier.plan.language, repr([earlier.path, bool(evidence)])
+    else:
+        study = read_study(file)
+        own_language, key = study.language, repr([_asked(study, options.prices), str(take)])
     given = {"out": options.out, "label": label, "resume": options.resume, "timestamp": options.timestamp}
     shown = RunOptions.pick({"language": options.language or own_language.value, **given})
     held = _held.get(key)

@@ -1,7 +1,10 @@
 """The study notebook measures, survives its cells being run again, and publishes what verifies."""
 
+from pathlib import Path
+
 import nbclient
 import nbformat
+import pytest
 from mock_server import MockServer
 
 import metax_bench as mb
@@ -28,3 +31,17 @@ def test_cells_run_again_for_free_and_each_edition_verifies(project, server):
     editions = [mb.RunFolder(path) for path in (project / "reports").iterdir()]
     assert [verify(edition).verdict for edition in editions] == ["verified"] * 2
     assert editions[0].summary.find("study.cards_needed", "mock", "8/4", "b").value == 12
+
+
+@pytest.mark.parametrize("edited", ["study.yaml", "target.yaml", "quiz.csv", "gates.yaml"])
+def test_editing_a_file_that_a_study_names_makes_it_another_study(edited):
+    Path("study.yaml").write_text(
+        "targets: {a: target.yaml}\nruns: [{suite: custom, data: quiz.csv, assert: gates.yaml}]\n"
+    )
+    Path("target.yaml").write_text("target: {endpoint: sim}\n")
+    Path("quiz.csv").write_text("question,answer\nQ,A\n")
+    Path("gates.yaml").write_text("custom.accuracy: {min: 0.5}\n")
+    held = mb.hold_study(Path("study.yaml").absolute())
+    assert mb.hold_study(Path("study.yaml").absolute()) is held and not hasattr(held, "suite")
+    Path(edited).write_text(Path(edited).read_text() + "# Q,B\n")
+    assert mb.hold_study(Path("study.yaml").absolute()) is not held
