@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from metax_bench.config.options import Options
 
@@ -58,6 +58,13 @@ class Suite(Options, ABC):
     def assisting_models(self) -> list[str]:
         """The models that it calls without measuring them, such as a judge."""
         return []
+
+    def after(self, first: Path) -> Self:
+        """The suite for a target that is measured by itself, after the sealed run of the first one.
+
+        A suite that holds its targets against the first must then take that one's part from its folder.
+        """
+        return self
 
     @abstractmethod
     def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:

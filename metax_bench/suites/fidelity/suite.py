@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
@@ -73,6 +73,9 @@ class Fidelity(Suite):
             raise SettingsError("The prompts come from the --reference run. Leave out --prompts.")
         if self.prompts and (self.seed is not None or self.long_tokens is not None):
             raise SettingsError("--seed and --long-tokens shape the built-in prompts. Leave them out with --prompts.")
+
+    def after(self, first: Path) -> Self:
+        return self if self.reference else dataclasses.replace(self, reference=first, prompts=None)
 
     def _fill_in(self, source: object, defaults: dict[str, Any], most: int) -> int:
         """Give each setting that was left out its value, and return how many prompts are asked."""
