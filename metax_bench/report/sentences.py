@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from metax_bench import plugins
 from metax_bench.analysis.wording import WORDING as OF_CHECKS
 from metax_bench.attribution.wording import WORDING as OF_ATTRIBUTION
 from metax_bench.evidence.failures import servers_words
@@ -14,7 +15,7 @@ from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
 from metax_bench.language import Language, Wording
 from metax_bench.load.wording import WORDING as OF_LOAD
-from metax_bench.report.layout import layout_class, metric_name
+from metax_bench.report.layout import Layout, metric_name
 from metax_bench.report.wording import WORDING
 from metax_bench.text import number
 
@@ -31,7 +32,11 @@ class Sentences(string.Formatter):
 
     @classmethod
     def of(cls, plan: Plan, say: Language) -> "Sentences":
-        return cls(say, layout_class(plan).wording)
+        return cls.of_evaluator(plan.provenance.evaluator, say)
+
+    @classmethod
+    def of_evaluator(cls, evaluator: str, say: Language) -> "Sentences":
+        return cls(say, (plugins.optional("layouts", evaluator) or Layout).wording)
 
     def _word(self, code: str, params: dict[str, Any]) -> str:
         keys = f"{code}.{params.get('case')}", code
@@ -48,6 +53,9 @@ class Sentences(string.Formatter):
             ):  # the flag's params have them all
                 return between.join(entries[:2]) + say(f" and {len(entries) - 2} more", f"等 {len(entries)} 项")
             return between.join(entries)
+        if isinstance(value, dict) and "evaluator" in value:
+            quoted = Flag(value["code"], value.get("message", ""), value["params"])
+            return Sentences.of_evaluator(value["evaluator"], say).flag(quoted).message
         if isinstance(value, dict):
             return self._word(value["code"], value["params"])
         if value is None or kind in ("number", "share"):
@@ -89,6 +97,13 @@ class Sentences(string.Formatter):
 
     def about(self, target: str | None, text: str) -> str:
         return f"{target}{self.say(': ', '：')}{text}" if target else text
+
+
+def quotation(plan: Plan, flag: Flag) -> dict[str, Any]:
+    """One run's flag as a parameter of another's. It names its evaluator, whose wording it needs."""
+    unworded = Sentences.of(plan, Language.EN).flag(replace(flag, message="")).message == flag.code
+    own_words = {"message": flag.message} if unworded else {}
+    return {"evaluator": plan.provenance.evaluator, "code": flag.code, "params": flag.params, **own_words}
 
 
 def worded(plan: Plan, summary: Summary, say: Language) -> Summary:

@@ -10,13 +10,13 @@ from metax_bench.evidence.flags import Fault, Finding, Flag
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.plan import Hardware, Plan
 from metax_bench.evidence.summary import Measurement
+from metax_bench.report.sentences import quotation
 from metax_bench.report.summary import stored_summary
 from metax_bench.study.changes import BASELINE, change_measurements, changes_in
 from metax_bench.study.decision import Decision, Facts, decide
 from metax_bench.study.members import FinishedRun, finished_runs
 from metax_bench.study.plan import StudySettings, is_about, page_names
 from metax_bench.study.sizing import Sizing, by_case
-from metax_bench.study.wording import in_both_languages
 
 MOST_DOUBTS_OF_A_KIND = 2  # from one run; its own report has them all
 
@@ -112,8 +112,8 @@ def _doubts_of(run: FinishedRun) -> Iterator[Flag]:
     by_code.pop("simulated", None)
     for flags in by_code.values():
         shown, more = flags[:MOST_DOUBTS_OF_A_KIND], len(flags) - MOST_DOUBTS_OF_A_KIND
-        words = in_both_languages(run.folder.plan, shown)
-        yield Flag.of("of_run", case="more" if more > 0 else None, run=run.member.name, more=more, **words)
+        quoted = [quotation(run.folder.plan, flag) for flag in shown]
+        yield Flag.of("of_run", case="more" if more > 0 else None, run=run.member.name, more=more, flags=quoted)
 
 
 def _findings(evidence: Evidence, runs: Sequence[FinishedRun]) -> list[Finding]:

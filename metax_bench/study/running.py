@@ -21,6 +21,7 @@ from metax_bench.evidence.prices import common_currency
 from metax_bench.language import Language
 from metax_bench.load.budget import cost_in_words, most_cost, quote, spent
 from metax_bench.load.remaining import remaining
+from metax_bench.report.sentences import quotation
 from metax_bench.run.measuring import check_ahead, measure, refuse_change, resume
 from metax_bench.run.planning import agree, make_plan, start
 from metax_bench.run.reporting import Run, analyse
@@ -28,7 +29,6 @@ from metax_bench.study.file import StudyFile, StudyRun
 from metax_bench.study.members import note_finished
 from metax_bench.study.options import StudyOptions
 from metax_bench.study.plan import STUDY, Member, StudySettings, add_member, study_plan
-from metax_bench.study.wording import in_both_languages
 
 LOCAL = "local"  # the target of a suite that calls none
 
@@ -171,7 +171,7 @@ def _measure_runs(folder: RunFolder, planned: PlannedStudy, budget: float | None
             left = max(0.0, budget - sum(map(spent, others))) if budget is not None and run.plan.max_calls else None
             outcome = measure(run, each.asked.suite, each.client, budget=left, probes=each.asked.options)
             if not analyse(run, folder.plan.language).seal_sha256:
-                return [Flag.of("run_stopped", run=name, **in_both_languages(run.plan, outcome.reasons))]
+                return [Flag.of("run_stopped", run=name, flags=[quotation(run.plan, each) for each in outcome.reasons])]
         note_finished(folder, name)
     return []
 

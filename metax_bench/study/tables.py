@@ -11,7 +11,7 @@ from metax_bench.evidence.plan import Hardware
 from metax_bench.evidence.summary import Measurement
 from metax_bench.report.attribution import grade_name
 from metax_bench.report.document import Part, Table
-from metax_bench.report.layout import Layout, interval_text, value_text
+from metax_bench.report.layout import interval_text, value_text
 from metax_bench.report.sentences import Sentences
 from metax_bench.study.changes import Change, changes_in
 from metax_bench.study.wording import WORDING
@@ -71,7 +71,7 @@ def sizing(page: "StudyLayout") -> list[Part]:
 
 def sentences_of(page: "StudyLayout", benchmark: str) -> Sentences:
     evaluator = next((member.evaluator for member in page.settings.runs if member.benchmark == benchmark), "")
-    return Sentences(page.say, (plugins.optional("layouts", evaluator) or Layout).wording)
+    return Sentences.of_evaluator(evaluator, page.say)
 
 
 def _telling(own: list[Measurement]) -> list[Measurement]:

@@ -1,11 +1,6 @@
 """A study's flags, in English and Chinese."""
 
-from collections.abc import Sequence
-
-from metax_bench.evidence.flags import Flag
-from metax_bench.evidence.plan import Plan
-from metax_bench.language import Language, Wording
-from metax_bench.report.sentences import Sentences
+from metax_bench.language import Wording
 
 WORDING: Wording = {
     "name.recommended": ("Recommended (1 or 0)", "是否建议（1 或 0）"),
@@ -22,12 +17,12 @@ WORDING: Wording = {
     "name.score": ("Score", "得分"),
     "limits": ("The limits, with times in milliseconds: {limits}.", "限值（时间单位为毫秒）：{limits}。"),
     "limits.some": ("The limits of {shapes}: {limits}.", "{shapes} 的限值：{limits}。"),
-    "of_run": ("{run}: {en}", "{run}：{zh}"),
+    "of_run": ("{run}: {flags:sentences}", "{run}：{flags:sentences}"),
     "of_run.more": (
-        "{run}: {en} Its own report has {more} more of this kind.",
-        "{run}：{zh}其报告中还有 {more} 条同类提示。",
+        "{run}: {flags:sentences} Its own report has {more} more of this kind.",
+        "{run}：{flags:sentences}其报告中还有 {more} 条同类提示。",
     ),
-    "run_stopped": ("The run {run} stopped. {en}", "运行 {run} 已停止。{zh}"),
+    "run_stopped": ("The run {run} stopped. {flags:sentences}", "运行 {run} 已停止。{flags:sentences}"),
     "assembled": (
         "These runs were chosen after they had been made, so they may be the best of many. verify --log lists others.",
         "这些运行是在完成之后挑选的，可能是多次运行中最好的几次。可用 verify --log 列出其他运行。",
@@ -115,10 +110,3 @@ WORDING: Wording = {
         "还有运行没有完成。下一步：完成这些运行。",
     ),
 }
-
-
-def in_both_languages(plan: Plan, flags: Sequence[Flag]) -> dict[str, str]:
-    """A run's flags for quoting in its study's, since only the run's own suite can word them."""
-    return {
-        say.value: say(" ", "").join(Sentences.of(plan, say).flag(flag).message for flag in flags) for say in Language
-    }

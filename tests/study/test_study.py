@@ -94,6 +94,14 @@ def test_the_number_of_cards_is_right_and_the_page_opens_with_the_choice(folder)
     assert {*folder.figure_names()} == {"frontier", "matrix", "accuracy"} and verify(folder).verdict == "verified"
 
 
+def test_the_runs_flags_are_quoted_as_data_and_worded_by_their_own_suite(folder):
+    quoted = next(flag for flag in folder.summary.flags if flag.code == "of_run" and flag.params["run"] == "capacity")
+    first = quoted.params["flags"][0]
+    own = next(flag for flag in folder.runs()["capacity"].summary.flags if flag.code == first["code"])
+    assert first == {"evaluator": "capacity", "code": own.code, "params": own.params}
+    assert quoted.message.startswith(f"capacity: {own.message}")
+
+
 def test_it_is_reported_again_in_chinese(folder, cli):
     assert "建议选择 cheap" in cli("report", "study", "--lang", "zh", "--out", "zh").out
     assert verify("zh").verdict == "verified"
