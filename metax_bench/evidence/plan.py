@@ -28,6 +28,9 @@ class Block(msgspec.Struct, kw_only=True, omit_defaults=True):
     whole: bool = False  # if cut short, all of it is made again as the next attempt, and only the last counts
     kind: Literal["call", "operation"] = "call"
     billed: bool = False  # for operations: each is paid for elsewhere, at a price that we do not see
+    # For calls that operations of the same model, phase and group make: the cap on each one's session. An operation
+    # that is made again has a new session, so `count` caps only the calls of those that are not.
+    turns: int | None = None
 
     def names(self) -> Sequence[str]:
         return self.items if self.items is not None else [str(index) for index in range(self.count)]

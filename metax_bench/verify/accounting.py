@@ -62,7 +62,10 @@ class _Ledger:
                 f"The plan has no item {entry.item!r} for {self.block.model}.",
                 f"计划中 {self.block.model} 没有 {entry.item!r} 这一项。",
             )
-        if len(self._next) > self.block.count:
+        if turns := self.block.turns:
+            if not (isinstance(entry, Record) and entry.session and entry.turn in range(turns)):
+                return f"The plan allows only {turns:,} turns in a session.", f"计划只允许每个会话有 {turns:,} 轮。"
+        elif len(self._next) > self.block.count:
             return (
                 f"The plan allows {self.block.model} only {self.block.count:,} items here.",
                 f"计划在此只允许 {self.block.model} 有 {self.block.count:,} 项。",

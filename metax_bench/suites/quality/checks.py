@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from metax_bench.analysis.checks import buffered, client_lag, commonest_error, doubts, missing_usage, other_model
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.metrics import measured
+from metax_bench.analysis.refusals import cap_refused
 from metax_bench.analysis.statistics import tidy
 from metax_bench.evidence.encoding import json_sha256
 from metax_bench.evidence.flags import Fault, Flag
 from metax_bench.evidence.record import JUDGE_PHASE
 from metax_bench.suites.quality.cases import UNSCORED, read_cases, read_options, sample_marks
 from metax_bench.suites.quality.grading import Line, benchmark_of, cap_of
-from metax_bench.suites.quality.refusals import cap_refused
 from metax_bench.suites.quality.tool_calls import AS_TEXT
 
 

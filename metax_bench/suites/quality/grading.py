@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from metax_bench import plugins
+from metax_bench.analysis.refusals import cap_refused
 from metax_bench.analysis.scores import Score, without_reasoning
 from metax_bench.errors import EvidenceError
 from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.record import Record, SavedReply
 from metax_bench.suites.quality.cases import UNSCORED, Case, read_cases
-from metax_bench.suites.quality.refusals import cap_refused
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from mock_server import Response, said
 from scoring import asked, flags, measurement, replying, statuses, write_lines
 
 import metax_bench as mb
-from metax_bench.suites.quality.refusals import cap_refused
+from metax_bench.analysis.refusals import cap_refused
 
 CONTEXT = "This model's maximum context length is {} tokens. However, you requested {} tokens ({} in the messages, 8192 in the completion)"
 

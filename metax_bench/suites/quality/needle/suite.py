@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from metax_bench.analysis.refusals import cap_refused, prompt_fits, too_long
 from metax_bench.analysis.scores import without_reasoning
 from metax_bench.client.group import ClientGroup
 from metax_bench.client.request import Message, Request
@@ -20,7 +21,6 @@ from metax_bench.suites.base import Work
 from metax_bench.suites.quality.cases import UNSCORED
 from metax_bench.suites.quality.grading import Line, answers
 from metax_bench.suites.quality.needle.haystack import TEMPLATES, Script, found, frame, haystack, passcode
-from metax_bench.suites.quality.refusals import cap_refused, prompt_fits, too_long
 from metax_bench.suites.quality.suite import Item, Items, Scored, user
 
 if TYPE_CHECKING:
