@@ -16,3 +16,4 @@ class LoadPoint(NamedTuple):
     calls_per_s: float | None
     tokens_per_joule: float | None
     limits: str  # in symbols, which need no translation
+    group: str | None = None  # of the level in its run, by which a lead is tested against the noise

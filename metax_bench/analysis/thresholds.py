@@ -3,7 +3,7 @@
 import difflib
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -21,19 +21,33 @@ Thresholds = Path | str | Mapping[str, Mapping[str, float]]  # a YAML file, or w
 EXAMPLE = "latency.success_rate: {min: 0.99}"
 
 
-def read_thresholds(given: Thresholds, known: Collection[str]) -> dict[str, Limit]:
-    """The limits in a mapping or YAML file of `name: {min, max}`. Every name must be among `known`."""
+def _shape_and_name(key: str) -> tuple[str | None, str]:
+    """A limit for one shape is written as in --limit: 1024/256:NAME."""
+    found = re.fullmatch(r"(\d+/\d+):\s*(.*)", key)
+    return (found[1], found[2]) if found else (None, key)
+
+
+def _shape_of(group: str | None) -> str | None:
+    return found[1] if (found := re.match(r"shape=([^,]+)", group or "")) else None
+
+
+def read_thresholds(given: Thresholds, known: Collection[str], groups: Iterable[str | None] = ()) -> dict[str, Limit]:
+    """The limits in a mapping or YAML file of `name: {min, max}`. Names must be `known`, and shapes in `groups`."""
     source = "The thresholds" if isinstance(given, Mapping) else given
     entries = given if isinstance(given, Mapping) else read_yaml(Path(given), dict[str, object])
     if not entries:
         raise SettingsError(f"{source}: there is no limit. Write lines like {EXAMPLE}.")
-    limits = {}
-    for name, entry in entries.items():
+    limits, shapes = {}, list(dict.fromkeys(filter(None, map(_shape_of, groups))))
+    for key, entry in entries.items():
+        shape, name = _shape_and_name(key)
+        if shape and shape not in shapes:
+            cure = f"Its shapes: {', '.join(shapes)}" if shapes else "It has none, so leave the shape out"
+            raise SettingsError(f"{source}: this run does not have the shape {shape}. {cure}.")
         if name not in known:
             nearest = ", ".join(difflib.get_close_matches(name.lower(), known, cutoff=0))
             raise SettingsError(f"{source}: this run measures nothing called {name!r}. The nearest names: {nearest}.")
         try:
-            limits[name] = _limit(entry)
+            limits[key] = _limit(entry)
         except ValueError as error:
             raise SettingsError(f"{source}: {name} has no usable limit: {error}. Write it like {EXAMPLE}.") from None
     return limits
@@ -69,15 +83,25 @@ def _judged(measurement: Measurement, limit: Limit, successes: dict[tuple[str, s
 
 
 def gates(limits: dict[str, Limit], measurements: list[Measurement], plan: Plan) -> list[Gate]:
-    """Each limit against each model: its overall measurement if it has one, else that of every group."""
-    held = []
-    for name, limit in limits.items():
+    """Each limit against each model: its overall measurement if it has one, else that of every group.
+
+    A shape's own limit takes the place of the general one of that name.
+    """
+    held, places = [], list(map(_shape_and_name, limits))
+    for (shape, name), limit in zip(places, limits.values(), strict=True):
+        replaced = {other for other, its_name in places if other and its_name == name}
         for qualified_model in plan.models:
             model, target = plan.split(qualified_model)
             own = [m for m in measurements if m.model in (model, None) and m.target == target]
             successes = {(m.name, m.group): m.value or 0.0 for m in own if m.name.endswith(".success_rate")}
             found = {m.group: _judged(m, limit, successes) for m in own if m.name == name}
-            values = found if found and None not in found else {None: found.get(None)}
+            if shape:
+                values = {group: value for group, value in found.items() if _shape_of(group) == shape}
+                values = values or {f"shape={shape}": None}
+            elif found and None not in found:
+                values = {group: value for group, value in found.items() if _shape_of(group) not in replaced}
+            else:
+                values = {None: found.get(None)}
             for group, value in values.items():
                 held.append(
                     Gate(
@@ -119,7 +143,8 @@ def assert_thresholds(run: _Reported | RunFolder | Path | str, thresholds: Thres
         causes = [flag.message for flag in summary.flags if flag.code in ("partial", "failures")]
         problems = [f"Its status is {summary.status}.", *causes]
     elif thresholds is not None:
-        limits = read_thresholds(thresholds, {measurement.name for measurement in summary.measurements})
+        names, groups = {each.name for each in summary.measurements}, (each.group for each in summary.measurements)
+        limits = read_thresholds(thresholds, names, groups)
         problems += [_miss(gate) for gate in gates(limits, summary.measurements, folder.plan) if not gate.passed]
     if problems:
         mark = " (simulated)" if summary.attribution == "simulated" else ""

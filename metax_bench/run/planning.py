@@ -84,7 +84,7 @@ def make_plan(
         tokens_per_call=work.tokens_per_call and most_tokens_under(work.tokens_per_call, asked),
         prices=known,
         budget=budget,
-        thresholds=read_thresholds(thresholds, measurable) if thresholds else {},
+        thresholds=read_thresholds(thresholds, measurable, (b.group for b in work.blocks)) if thresholds else {},
         machine=machine(),
         implementation=implementation(),
     )

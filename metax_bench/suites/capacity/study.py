@@ -35,4 +35,5 @@ def load_points(plan: Plan, summary: Summary) -> Iterator[LoadPoint]:
             calls_per_s=values.get("capacity.calls_per_s"),
             tokens_per_joule=values.get("gpu.tokens_per_joule"),
             limits=", ".join(map(str, limits_of(settings, shape))),
+            group=group,
         )
