@@ -29,10 +29,20 @@ COMMANDS = {
 }
 
 
+def _prepare_output() -> None:
+    """A narrow locale must not cost the user a result.
+
+    Windows gives pipes and files its legacy code page. Its shells expect that, so a Chinese one stays.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            narrow = sys.platform == "win32" and not "测".encode(stream.encoding, "ignore")
+            stream.reconfigure(encoding="utf-8" if narrow else None, errors="backslashreplace")
+
+
 def guarded(command: Callable[[], int], program: str = "metax-bench") -> int:
     """Run a command, and turn its failure into a message and an exit code."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not cost the user a result
+    _prepare_output()
     try:
         return command()
     except (MetaXError, OSError) as error:
@@ -75,7 +85,8 @@ def spare_collections() -> None:
 
 
 def main() -> None:
-    for name in ("SIGTERM", "SIGHUP"):  # a job that is stopped, or loses its terminal, still gets its partial report
+    # A job that is stopped, or loses its terminal, still gets its partial report.
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
             signal.signal(getattr(signal, name), signal.default_int_handler)
     spare_collections()

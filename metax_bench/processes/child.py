@@ -1,6 +1,7 @@
 """A child process that ends, with all that it started, when we leave it or die."""
 
 import contextlib
+import math
 import os
 import subprocess
 import sys
@@ -93,6 +94,18 @@ class Child(subprocess.Popen[bytes]):
                 self.kill()
             self._lifeline.dismiss()
             raise
+
+    if sys.platform == "win32":
+
+        def wait(self, timeout: float | None = None) -> int:
+            """In short turns, because Ctrl-C interrupts no wait on Windows."""
+            deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+            while (left_s := deadline - time.monotonic()) > 0:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    return super().wait(min(left_s, 0.25))
+            if (code := self.poll()) is None:
+                raise subprocess.TimeoutExpired(self.args, timeout or 0)
+            return code
 
     def end(self, grace_s: float | None = None) -> None:
         """End the tree and clean up now. Any thread may call this, any number of times."""

@@ -11,6 +11,7 @@ from metax_bench.client.result import SURELY_SECRET
 from metax_bench.client.targets import Target
 
 SIGNALLED = 128  # a shell adds it to the number of the signal that ended a program
+ENDED_BY_CTRL_C = 0xC000013A  # on Windows
 
 
 def environment(target: Target, url: str, key: str) -> dict[str, str]:
@@ -33,10 +34,12 @@ def environment(target: Target, url: str, key: str) -> dict[str, str]:
     }
 
 
-def _in_foreground() -> bool:
-    """Whether a terminal sends its Ctrl-C to the program as well as to us."""
+def _has_it_already(number: int) -> bool:
+    """Whether the signal is one that a terminal sends to the program as well as to us."""
     if sys.platform == "win32":
         return True
+    if number != signal.SIGINT:
+        return False
     with contextlib.suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
         return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False
@@ -52,6 +55,7 @@ class Process:
         """Its exit code. It shares our terminal, our standard streams and any other file that our shell opened."""
         self._child = subprocess.Popen(self._command, executable=self._executable, env=variables, close_fds=False)
         code = self._child.wait()
+        code = -signal.SIGINT if code == ENDED_BY_CTRL_C else code
         self.interrupted |= code < 0
         return SIGNALLED - code if code < 0 else code
 
@@ -60,5 +64,5 @@ class Process:
         if not self._child or self._child.returncode is not None:
             raise KeyboardInterrupt
         self.interrupted = True
-        if number != signal.SIGINT or not _in_foreground():
+        if not _has_it_already(number):
             self._child.send_signal(number)

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from metax_bench.clocks import wall_time
 from metax_bench.simulator.replies import ChatRequest, Script, compose, tokenise
 from metax_bench.simulator.settings import MODELS, SimSettings
 
@@ -83,7 +84,7 @@ class Turn:
         self.fault = script.fault or next(iter(drawn), None)
         self.id = f"sim-{backend.served}"
         self.model = "sim-other" if self.fault == "other_model" else ask.model
-        wall = time.time() - (time.perf_counter() - arrived)
+        wall = wall_time() - (time.perf_counter() - arrived)
         self.truth = Truth(self.id, ask.model, wall, backend.streams + 1, self.fault, self.usage)
 
     def elapsed_ms(self) -> float:

@@ -12,6 +12,7 @@ import httpx2
 from metax_bench.client.targets import Target
 from metax_bench.config.settings import variable
 from metax_bench.errors import MetaXError
+from metax_bench.processes import Child
 from metax_bench.simulator.settings import MODELS, SimSettings
 
 
@@ -20,15 +21,13 @@ def simulator(settings: SimSettings | None = None) -> Iterator[str]:
     """Run a simulator, and yield its base URL."""
     settings_json = json.dumps(dataclasses.asdict(settings or SimSettings()))
     command = [sys.executable, "-P", "-m", "metax_bench.simulator", settings_json]
-    # In its own session, Ctrl-C does not reach it before the client has wound down.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as child:
-        try:
-            assert child.stdout
-            if not (url := child.stdout.readline().decode().strip()):
-                raise MetaXError("The simulator did not start. Run metax-bench sim to see why.")
-            yield url
-        finally:
-            child.kill()
+    with Child(command, grace_s=0, stdout=subprocess.PIPE) as child:
+        assert child.stdout
+        if not (url := child.stdout.readline().decode().strip()):
+            raise MetaXError("The simulator did not start. Run metax-bench sim to see why.")
+        yield url
+        child.kill()  # it starts nothing, so this spares a short run the search for its descendants
+        child.wait()
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import contextlib
 import msgspec
 from aiohttp import web
 
+from metax_bench.clocks import punctual
 from metax_bench.errors import SettingsError
 from metax_bench.load.process import allow_streams, listen
 from metax_bench.simulator.arrival import stamped
@@ -76,5 +77,5 @@ def serve(settings: SimSettings) -> None:
         access_log=None,
         handler_cancellation=True,
         shutdown_timeout=0.1,
-        loop=asyncio.new_event_loop(),
+        loop=punctual(asyncio.new_event_loop()),
     )

@@ -1,11 +1,10 @@
 """Reading the GPUs from a process of its own, where it cannot delay the client's clock.
 
-The process takes its order as a line on stdin, answers with the cards, and reads them until stdin closes. So it ends
-with its parent, however that ends, and each reading is on the disk by then.
+The process takes its order as a line on stdin, answers with the cards, and reads them until stdin closes.
+Each reading goes to the disk at once.
 """
 
 import contextlib
-import signal
 import subprocess
 import sys
 import threading
@@ -20,6 +19,7 @@ from metax_bench.attribution.probes.mx_exporter import MxExporter
 from metax_bench.attribution.probes.mx_smi import MxSmi
 from metax_bench.attribution.probes.options import ProbeOptions, is_loopback
 from metax_bench.client.targets import Target, parse_url
+from metax_bench.processes import Child
 
 
 class _Order(msgspec.Struct):
@@ -40,7 +40,7 @@ def sampling(options: ProbeOptions, exporter: str | None, target: Target, file: 
     order = _Order(exporter, options.gpus, options.gpu_interval, _same_host(exporter, target))
     command = [sys.executable, "-P", "-m", __name__, str(file)]
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-    with subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=nowhere) as child:
+    with Child(command, grace_s=0, bufsize=0, stdin=pipe, stdout=pipe, stderr=nowhere) as child:
         assert child.stdin and child.stdout
         watchdog = threading.Timer(4 * TIMEOUT_S, child.kill)
         try:
@@ -53,7 +53,6 @@ def sampling(options: ProbeOptions, exporter: str | None, target: Target, file: 
             watchdog.cancel()
             with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
                 child.communicate(timeout=TIMEOUT_S)
-            child.kill()
 
 
 class _Sampler:
@@ -87,7 +86,6 @@ class _Sampler:
 
 
 def _serve(file: Path) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then closes stdin
     order = msgspec.json.decode(sys.stdin.buffer.readline(), type=_Order)
     sampler, closed = _Sampler(order, file), threading.Event()
     gpus = attempt(sampler.begin)

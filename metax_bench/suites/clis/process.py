@@ -4,19 +4,17 @@ import asyncio
 import contextlib
 import dataclasses
 import os
-import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from time import perf_counter as now
 
-import psutil
-
 from metax_bench.errors import SettingsError
+from metax_bench.processes import Child
 
-INHERITED = ("PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+_WINDOWS_NEEDS = ("PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PROGRAMFILES")
+INHERITED = ("PATH", *_WINDOWS_NEEDS, "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
 FOLDERS = {"home": ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), "tmp": ("TMPDIR", "TEMP", "TMP")}
 
 
@@ -45,34 +43,19 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(name)
 
 
-def _end_tree(child: "subprocess.Popen[bytes]") -> None:
-    """Descendants that left the process group are found through their parents, and orphans through the group."""
-    family = []
-    if child.returncode is None:
-        with contextlib.suppress(psutil.Error):
-            family = psutil.Process(child.pid).children(recursive=True)
-    if sys.platform != "win32":
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-    child.kill()
-    for process in family:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
-
-
-def _start(command: Sequence[str], variables: Mapping[str, str], folder: Path) -> "subprocess.Popen[bytes]":
+def _start(command: Sequence[str], variables: Mapping[str, str], folder: Path) -> Child:
     inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
     own = {name: str(folder / part) for part, names in FOLDERS.items() for name in names}
     # Files, not pipes: a grandchild that outlives the process would hold a pipe open, and the clock with it.
     with (folder / "stdout").open("wb") as stdout, (folder / "stderr").open("wb") as stderr:
-        return subprocess.Popen(
+        return Child(
             command,
+            grace_s=0,
             stdin=subprocess.PIPE,
             stdout=stdout,
             stderr=stderr,
             cwd=folder / "work",
             env={**inherited, **own, "LANG": "C.UTF-8", "NO_COLOR": "1", **variables},
-            start_new_session=True,
         )
 
 
@@ -101,6 +84,6 @@ async def run_process(
         code = child.returncode
     finally:
         halted.cancel()
-        _end_tree(child)
-        seconds = await end - began
+        child.end()
+        seconds = await end - child.started
     return Exit(code, seconds, (folder / "stdout").read_bytes(), (folder / "stderr").read_bytes())

@@ -14,11 +14,12 @@ import subprocess
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from metax_bench.errors import MetaXError, SettingsError
+from metax_bench.processes import Child
 from metax_bench.text import one_line
 
 CPU_S = 3.0  # the authors' limit, taken of processor time so that a busy machine changes no verdict
@@ -34,7 +35,10 @@ _TIME_SIGNALS = (9, 14, 24, 27)  # Linux's KILL, ALRM, XCPU and PROF
 _SPAWNING = {"x86_64": (0xC000003E, (56, 57, 58, 435)), "aarch64": (0xC00000B7, (220, 435))}
 
 
-Process = subprocess.Popen[bytes]
+class _Start(NamedTuple):
+    arguments: list[str]
+    descriptors: Sequence[int] = ()
+    cleanup: Sequence[str] = ()
 
 
 class Tests(NamedTuple):
@@ -97,7 +101,7 @@ class Sandbox:
     tool: str  # bwrap, docker or podman
 
     @contextlib.contextmanager
-    def _bubblewrap(self) -> Iterator[tuple[list[str], list[int]]]:
+    def _bubblewrap(self) -> Iterator[_Start]:
         python, mounts = _python_view()
         apart = "--unshare-all --die-with-parent --new-session --cap-drop ALL --hostname sandbox --chdir /"
         read_only = "--dev /dev --remount-ro /dev --remount-ro /"
@@ -105,35 +109,31 @@ class Sandbox:
         with open(reading, "rb"):  # noqa: PTH123
             with open(writing, "wb") as pipe:  # noqa: PTH123
                 filtered = ["--seccomp", str(reading)] if pipe.write(_no_spawning() or b"") else []
-            yield [*apart.split(), *mounts, *read_only.split(), *filtered, python], [reading]
+            yield _Start([*apart.split(), *mounts, *read_only.split(), *filtered, python], [reading])
 
-    @contextlib.contextmanager
-    def _container(self) -> Iterator[tuple[list[str], list[int]]]:
+    def _container(self) -> _Start:
         name = f"metax-bench-{secrets.token_hex(8)}"
         apart = "--network none --read-only --cap-drop ALL --security-opt no-new-privileges --user 65534:65534"
         bounds = f"--memory {2 * MEMORY_BYTES} --pids-limit 16"
-        try:
-            yield f"run --interactive --init --pull never --name {name} {apart} {bounds} {IMAGE} python".split(), []
-        finally:  # ending the client would leave the container running
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                subprocess.run([self.tool, "rm", "--force", name], capture_output=True, timeout=START_S)
+        run = f"run --interactive --init --pull never --name {name} {apart} {bounds} {IMAGE} python"
+        return _Start(run.split(), cleanup=[self.tool, "rm", "--force", name])  # ending the client would not end it
 
     @contextlib.contextmanager
-    def _process(self, cpu_s: float, wall_s: float) -> Iterator[Process]:
+    def _process(self, cpu_s: float, wall_s: float) -> Iterator[Child]:
         wrapped = Path(self.tool).name == "bwrap"
         packages = [str(numpy.parent)] if wrapped and (numpy := _numpy()) else []
         setup = json.dumps({"cpu_s": cpu_s, "wall_s": wall_s, "memory_bytes": MEMORY_BYTES, "packages": packages})
         with (
-            self._bubblewrap() if wrapped else self._container() as (arguments, descriptors),
-            contextlib.suppress(BrokenPipeError),  # on closing the input of a process that has ended
-            subprocess.Popen(
-                [self.tool, *arguments, "-I", "-S", "-B", "-c", _INSIDE.read_text(encoding="utf-8"), setup],
+            self._bubblewrap() if wrapped else contextlib.nullcontext(self._container()) as start,
+            Child(
+                [self.tool, *start.arguments, "-I", "-S", "-B", "-c", _INSIDE.read_text(encoding="utf-8"), setup],
+                grace_s=0,
+                cleanup=start.cleanup,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                pass_fds=descriptors,
+                pass_fds=start.descriptors,
                 env={} if wrapped else None,  # a container inherits nothing, and its client needs its settings
-                start_new_session=True,  # or Ctrl-C would end the program, and that would be taken for its verdict
             ) as child,
         ):
             timer = threading.Timer(wall_s + START_S, child.kill)
@@ -142,9 +142,8 @@ class Sandbox:
                 yield child
             finally:
                 timer.cancel()
-                child.kill()
 
-    def _await_start(self, child: Process) -> None:
+    def _await_start(self, child: Child) -> None:
         said = b""
         while (line := _receive(child)) != b'"started"\n':
             said += line
@@ -172,19 +171,19 @@ class Sandbox:
             return _ending(judge)
 
 
-def _send(child: Process, line: bytes) -> None:
+def _send(child: Child, line: bytes) -> None:
     assert child.stdin
     with contextlib.suppress(OSError):  # it has ended, as the next read shows
         child.stdin.write(line)
         child.stdin.flush()
 
 
-def _receive(child: Process) -> bytes:
+def _receive(child: Child) -> bytes:
     assert child.stdout
     return child.stdout.readline(LONGEST_LINE)
 
 
-def _ending(child: Process) -> str:
+def _ending(child: Child) -> str:
     code = child.wait()
     return "timed out" if code < 0 or code - 128 in _TIME_SIGNALS else "exited early"
 
