@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 GIT_ATTRIBUTES = ".gitattributes"
+LOCK_PATIENCE_S = 0.5  # the viewer takes the lock for an instant, to see whether a run holds it
 # What git, archivers, Jupyter and operating systems leave in a folder, and our own lock. None of it is ever read.
 _CLUTTER = re.compile(
     r"\.git|\.lock|\.DS_Store|\._.*|__MACOSX|Thumbs\.db|desktop\.ini|.*Zone\.Identifier|\.ipynb_checkpoints"
@@ -75,6 +76,7 @@ class RunFolder:
         self.observations_dir = self.path / "observations"
         self.runs_dir = self.path / "runs"
         self.notes_dir = self.path / "in-flight"
+        self.lock_file = self.path / ".lock"
         self.parquet_file = self.path / "calls.parquet"
         self.items_file = self.path / "items.jsonl"
         self.summary_file = self.path / "summary.json"
@@ -155,9 +157,10 @@ class RunFolder:
         """Everything in the folder but clutter, by its name in the seal. Links are listed, and never followed."""
 
         def walk(directory: Path) -> Iterator[Path]:
-            for path in directory.iterdir():
-                if not _CLUTTER.fullmatch(path.name):
-                    yield from walk(path) if path.is_dir() and not path.is_symlink() else [path]
+            with contextlib.suppress(FileNotFoundError):  # a run that is going removes its notes
+                for path in directory.iterdir():
+                    if not _CLUTTER.fullmatch(path.name):
+                        yield from walk(path) if path.is_dir() and not path.is_symlink() else [path]
 
         def name(path: Path) -> str:
             """The same under any locale, and on macOS, which takes accented letters apart."""
@@ -169,7 +172,8 @@ class RunFolder:
 
     def irregular_files(self) -> list[str]:
         """Links, pipes and devices: reading one could lead outside the folder, or never end."""
-        return [name for name, path in self.files().items() if path.is_symlink() or not path.is_file()]
+        files = self.files().items()
+        return [name for name, path in files if path.is_symlink() or (not path.is_file() and path.exists())]
 
     def check_regular(self) -> None:
         if irregular := self.irregular_files():
@@ -220,7 +224,7 @@ class RunFolder:
         from metax_bench.evidence.log import DailyLog
 
         self.check_open()
-        lock = FileLock(self.path / ".lock", blocking=False)
+        lock = FileLock(self.lock_file, timeout=LOCK_PATIENCE_S)
         try:
             lock.acquire()
         except Timeout:
@@ -231,7 +235,7 @@ class RunFolder:
             yield
         finally:
             with contextlib.suppress(OSError):
-                Path(lock.lock_file).unlink()
+                self.lock_file.unlink()
             lock.release()
 
     def runs(self) -> dict[str, "RunFolder"]:

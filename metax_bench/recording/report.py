@@ -17,6 +17,7 @@ class RecordingLayout(Layout):
     """What a recorded program or a conversation asked of each model."""
 
     wording = WORDING
+    headlines = ("ttft_ms.p50", "total_ms.p50")
 
     def _caller(self) -> str:
         names = {"copilot": "MetaX Copilot", "mcp": self.say("an MCP client", "MCP 客户端")}

@@ -36,4 +36,9 @@ WORDING: Wording = {
         "Calls were given up in flight: {count:,}. They are counted, but are in no time, token total or success rate.",
         "{count:,} 次调用在进行中被放弃。它们计入调用数，但不计入时间、token 合计和成功率。",
     ),
+    "name.input_tokens.total": ("Input tokens in all", "输入 token 总数"),
+    "name.output_tokens.total": ("Output tokens in all", "输出 token 总数"),
+    "phase.agent": ("the agent's own", "智能体自身"),
+    "field.program": ("Program", "程序"),
+    "field.max_calls": ("Most calls", "调用数上限"),
 }

@@ -10,6 +10,7 @@ from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language, Wording
 from metax_bench.report.document import Part, Section, Table
+from metax_bench.report.explanation import Explainer, QuestionSource
 from metax_bench.text import number
 
 if TYPE_CHECKING:
@@ -61,9 +62,18 @@ class Layout:
     """A plug-in in `metax_bench.layouts`, under its evaluator's name. Its text follows from plan and summary alone."""
 
     wording: ClassVar[Wording] = {}  # of the suite's own flags; it outranks the wording that every run shares
+    # For the viewer:
+    headlines: ClassVar[tuple[str, ...]] = ()  # the measurements that matter most, without the suite's name
+    explainer: ClassVar[type[Explainer]] = Explainer
+    question_source: ClassVar[type[QuestionSource] | None] = None
 
     def __init__(self, plan: Plan, summary: Summary) -> None:
         self.plan, self.summary, self.say = plan, summary, summary.language
+
+    @classmethod
+    def seconds_a_group(cls, plan: Plan) -> float | None:
+        """How long each group of calls lasts, if a clock ends it and not a count."""
+        return None
 
     def title(self) -> str:
         return self.plan.provenance.suite

@@ -83,17 +83,31 @@ class Sentences(string.Formatter):
             return self.about(finding.target, self._word(f"claim.{finding.code}", finding.params))
         return finding.code
 
+    def term(self, kind: str, key: str, **params: Any) -> str | None:
+        """What the wording calls a `name`, a `field` or the like. `turn_N` words every `turn_2`."""
+        stem = key.rstrip(string.digits)
+        for code in (key, f"{stem}N") if stem != key else (key,):
+            with contextlib.suppress(LookupError):
+                return self._word(f"{kind}.{code}", {"n": key[len(stem) :], **params})
+        return None
+
     def measurement(self, name: str, unit: str) -> str:
-        """A measurement's name for people. A score keeps its own."""
-        say, (*_, metric, part) = self.say, ["", *name.split(".")]
-        statistic = {"p50": say("median", "中位数"), "p95": "P95", "geomean": say("geometric mean", "几何平均")}.get(
-            part
-        )
-        try:
-            words = self._word(f"name.{metric if statistic else part}", {"unit": unit})
-        except LookupError:
-            words = metric_name(metric, say) if statistic else name
-        return f"{words}{say(', ', '，')}{statistic}" if statistic else words
+        """A measurement's name for people. One that has no wording keeps its own."""
+        say, parts = self.say, name.split(".")
+        statistic = self.term("statistic", parts[-1]) if len(parts) > 1 else None
+        parts = parts[:-1] if statistic else parts
+        quoted = (plugins.optional("layouts", part) for part in parts[1:-1])  # as a study quotes its runs
+        speakers = [self, *(Sentences(say, layout.wording) for layout in quoted if layout)]
+        endings = (".".join(parts[start:]) for start in range(len(parts)))
+        found = (speaker.term("name", ending, unit=unit) for ending in endings for speaker in speakers)
+        if not (words := next(filter(None, found), None)):
+            if not statistic:
+                return name
+            words = metric_name(parts[-1], say)
+        words = f"{words}{say(', ', '，')}{statistic}" if statistic else words
+        for part in reversed(parts[1:-1]):
+            words = self.term("qualifier", part, words=words) or words
+        return words
 
     def about(self, target: str | None, text: str) -> str:
         return f"{target}{self.say(': ', '：')}{text}" if target else text

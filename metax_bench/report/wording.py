@@ -1,4 +1,4 @@
-"""The flags of a run's source and log, in English and Chinese."""
+"""The names of the measurements that suites share, and the flags of a run's source and log, in English and Chinese."""
 
 from metax_bench.language import Wording
 
@@ -6,6 +6,24 @@ WORDING: Wording = {
     "name.success_rate": ("Success rate", "成功率"),
     "name.tokens_per_joule": ("Output tokens per joule", "每焦耳输出 token"),
     "name.per_call": ("List price of a call ({unit})", "每次调用的标价（{unit}）"),
+    "name.cost.total": ("List price of the run ({unit})", "整次运行的标价（{unit}）"),
+    "name.gpu.load": ("GPU load", "GPU 负载"),
+    "name.power_w": ("GPU power (W)", "GPU 功耗（W）"),
+    "name.accuracy": ("Accuracy", "准确率"),
+    "name.calls": ("Calls", "调用数"),
+    "name.calls_per_s": ("Calls a second", "每秒调用数"),
+    "name.max_gap_ms": ("Longest stall (ms)", "最长停顿（ms）"),
+    "name.queue_ms": ("Sent late by (ms)", "发送延迟（ms）"),
+    "name.lag_ms": ("Client's lag (ms)", "客户端滞后（ms）"),
+    "statistic.p50": ("median", "中位数"),
+    "statistic.pN": ("P{n}", "P{n}"),
+    "statistic.mean": ("mean", "均值"),
+    "statistic.geomean": ("geometric mean", "几何平均"),
+    "statistic.min": ("lowest", "最小值"),
+    "statistic.max": ("highest", "最大值"),
+    "qualifier.turn_N": ("Turn {n}: {words}", "第 {n} 轮：{words}"),
+    "qualifier.within": ("Calls within the limit on: {words}", "达标调用的比例：{words}"),
+    "qualifier.change": ("Change from the baseline: {words}", "相对基线的变化：{words}"),
     "simulated": (
         "These numbers are simulated, and say nothing about any real model or GPU. "
         "To measure one, set GITEE_AI_TOKEN or give a server's URL as the target.",

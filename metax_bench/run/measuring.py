@@ -3,6 +3,7 @@
 import contextlib
 import re
 import threading
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -13,7 +14,7 @@ from metax_bench.attribution.probes.options import ProbeOptions
 from metax_bench.attribution.probes.watch import watching
 from metax_bench.client.group import ClientGroup
 from metax_bench.client.targets import redact
-from metax_bench.config import settings
+from metax_bench.config import places, settings
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.folder import Outcome, RunFolder
@@ -109,6 +110,8 @@ def measure(
         budget = folder.plan.budget if budget is None else budget
         check_ahead(folder.plan, budget)
         log.check()
+        if isinstance(data := getattr(suite, "data", None), Path) and (digest := folder.plan.provenance.data_sha256):
+            places.remember(digest, data)
         with (
             contextlib.nullcontext(progress)
             if progress

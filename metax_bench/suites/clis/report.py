@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from metax_bench.evidence.summary import DISTRIBUTION_PARTS, Measurement
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, cost_text, interval_text, prose_value, value_text
+from metax_bench.suites.clis.explanation import Cases, RaceExplainer
 from metax_bench.suites.clis.trial import TOKEN_CLASSES, lane_name
 from metax_bench.suites.clis.wording import WORDING
 
@@ -18,6 +19,8 @@ Find = Callable[[str], Measurement | None]
 
 class ClisLayout(Layout):
     wording = WORDING
+    headlines = ("request_ms.p50",)
+    explainer, question_source = RaceExplainer, Cases
 
     def title(self) -> str:
         say = self.say

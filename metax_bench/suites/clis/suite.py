@@ -16,7 +16,7 @@ from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256
 from metax_bench.evidence.plan import Block
 from metax_bench.suites.base import Suite, Work
-from metax_bench.suites.clis.task import INSTRUCTION, Task, read_task
+from metax_bench.suites.clis.task import INSTRUCTION, SHIPPED_TASK, Task, read_task
 from metax_bench.suites.clis.trial import API, MEASUREMENTS, PACKAGES, TRIAL_PHASE
 from metax_bench.suites.clis.wording import WORDING
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from metax_bench.load.job import Job
     from metax_bench.suites.clis.adapters.base import Cli
 
-SHIPPED_TASK = "data/triage.csv"
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "unset")
 
 

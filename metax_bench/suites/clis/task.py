@@ -12,6 +12,7 @@ from metax_bench.suites.clis.trial import label_key
 
 INSTRUCTION = "Classify the text below by choosing the one label that fits it best."
 TEMPLATE = "{instruction}\nReply with one JSON object that fits this schema, and nothing else:\n{schema}\n\n<text>\n{text}\n</text>"
+SHIPPED_TASK = "data/triage.csv"
 COLUMNS = {
     "text": ("input", "question", "文本"),
     "label": ("expected", "answer", "标签"),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.errors import EvidenceError
+from metax_bench.evidence.record import SavedReply
 from metax_bench.suites.fidelity.distance import Answer, Gap, gap
 from metax_bench.suites.fidelity.pairing import reference_of, references_among
 from metax_bench.suites.fidelity.prompts import AGAIN, FIRST, HOT, PROBE, REFUSED, Prompt
@@ -52,6 +53,11 @@ def _count(value: Any) -> int | None:
     return None if pd.isna(value) else int(value)
 
 
+def text_of(reply: SavedReply) -> str:
+    functions = [json.dumps(each.get("function"), ensure_ascii=False) for each in reply.tool_calls]
+    return "".join([reply.reasoning, reply.content, *functions])
+
+
 def answers_of(evidence: Evidence, model: str) -> Answers:
     found = Answers(model=model)
     rounds = {FIRST: found.first, AGAIN: found.again, HOT: found.hot}
@@ -60,9 +66,8 @@ def answers_of(evidence: Evidence, model: str) -> Answers:
         if call["phase"] == PROBE:
             found.refusal = call["error"] if call["http_status"] in REFUSED else None
         elif call["ok"] and reply:
-            functions = [json.dumps(each.get("function"), ensure_ascii=False) for each in reply.tool_calls]
             rounds[call["phase"]][item] = Answer(
-                text="".join([reply.reasoning, reply.content, *functions]),
+                text=text_of(reply),
                 logprobs=reply.logprobs or None,
                 tokens=_count(call["completion_tokens"]),
                 prompt_tokens=_count(call["prompt_tokens"]),

@@ -11,6 +11,7 @@ from metax_bench.report.attribution import verdict_name
 from metax_bench.report.document import Bullets, Command, Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, interval_text, value_text
 from metax_bench.report.sentences import Sentences
+from metax_bench.suites.fidelity.explanation import FidelityExplainer, Prompts
 from metax_bench.suites.fidelity.ladder import LADDER, figure
 from metax_bench.suites.fidelity.prompts import group_name
 from metax_bench.suites.fidelity.wording import WORDING
@@ -24,6 +25,8 @@ COLUMNS = ("kl", "top_token_agreement", "parting_rate", "same_text")
 
 class FidelityLayout(Layout):
     wording = WORDING
+    headlines = ("kl", "parting_rate")
+    explainer, question_source = FidelityExplainer, Prompts
 
     @property
     def _findings(self) -> list[Finding]:

@@ -14,6 +14,7 @@ from metax_bench.config.datasets import Download, Files, is_collection, read_fil
 from metax_bench.config.options import as_list, option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
+from metax_bench.report.explanation import Question
 from metax_bench.suites.quality import standins
 from metax_bench.suites.quality.answers import option_digests, read_letter
 from metax_bench.suites.quality.cases import Origin, read_options, save_options
@@ -104,7 +105,11 @@ class Choice(Scored):
 
     def prepare(self, job: "Job") -> None:
         super().prepare(job)
-        save_options(job.folder, {item.name: option_digests(self._options[item.name]) for item in self._items})
+        save_options(job.folder, {item.name: option_digests(self._rows[item.name][1:-1]) for item in self._items})
+
+    def question(self, item: Item) -> Question:
+        text, *options, _ = self._rows[item.name]
+        return Question.of(text, options)
 
     def subject_name(self, subject: str) -> str:
         return subject.replace("_", " ")
@@ -120,7 +125,7 @@ class Choice(Scored):
             dev, test, digest = _split(files, "dev"), _split(files, "test"), _digest(files)
             origin = "published" if digest == self.download.sha256 else "altered"
         protocol, opening, form = self.protocol()
-        self._options = {f"{name}/{place}": row[1:-1] for name, rows in test.items() for place, row in enumerate(rows)}
+        self._rows = {f"{name}/{place}": row for name, rows in test.items() for place, row in enumerate(rows)}
         items = []
         for subject, rows in test.items():
             if len(examples := dev.get(subject, [])[: self.shots]) < self.shots:

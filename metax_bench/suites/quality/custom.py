@@ -21,6 +21,7 @@ from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
 from metax_bench.evidence.record import JUDGE_PHASE
+from metax_bench.report.explanation import Question
 from metax_bench.suites.base import Work
 from metax_bench.suites.quality.answers import option_digests
 from metax_bench.suites.quality.cases import UNSCORED, Case
@@ -151,7 +152,7 @@ class Custom(Scored):
             if items.setdefault(item.name, item) is not item:
                 raise SettingsError(f"{row.where}: the id {item.name!r} is taken. Give each row its own, or none any.")
         later = ["turns, after the first"] if any(prompt.later for _, prompt in read) else []
-        prompts.name_unused(path, [*(name for _, prompt in read for name in prompt.unused), *later])
+        self._unused = path, [*(name for _, prompt in read for name in prompt.unused), *later]
         metrics = _metrics(item.case for item in items.values())
         self._rubrics = {name: metric.rubric for name, metric in metrics.items() if isinstance(metric, Judged)}
         if self._rubrics and not self.judge:
@@ -177,6 +178,9 @@ class Custom(Scored):
             },
             scores=["accuracy", *(["macro_accuracy"] if any("group" in item.case for item in items.values()) else [])],
         )
+
+    def question(self, item: Item) -> Question:
+        return Question(item.messages, parameters=self._parameters[item.name])
 
     def _item(self, row: Row, prompt: Prompt, place: int, from_zero: bool) -> Item:
         if not prompt.messages:
@@ -226,6 +230,7 @@ class Custom(Scored):
     def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
         self._judge = ClientGroup.of(client).find_model(self.judge) if client and self.judge else self.judge
         work = super().resolve(models, client)
+        prompts.name_unused(*self._unused)
         cap = max(self._parameters[item.name].get("max_tokens", self.max_tokens) for item in self._items)
         work.tokens_per_call = work.tokens_per_call and (work.tokens_per_call[0], cap)
         if judged := [item.name for item in self._items if item.case["metric"] in self._rubrics]:

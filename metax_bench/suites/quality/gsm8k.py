@@ -61,6 +61,7 @@ class Gsm8k(Scored):
         "authors' rule: the first number after ####, compared as text.",
         "accuracy 比较所标出答案（没有则取最后一个数）的数值。strict_accuracy 是作者的规则：取第一个 #### 之后的数，按文本比较。",
     )
+    download = TEST
     published = Published(TEST.sha256, 1319, "8efbcdca3eb630c1fdb342fc972e6e9ba2fb75dd2c1a2e56c670f86515320e3d")
 
     shots: int = option(0, "Worked examples before each question: the first of the training set.", least=0)

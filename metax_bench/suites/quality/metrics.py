@@ -1,5 +1,6 @@
 """The built-in metrics of `run custom`. `analysis/scores.py` says what a metric is."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -78,14 +79,20 @@ def schema_validator(text: str) -> Any:
     return kind(schema, registry=Registry())  # the default registry would fetch
 
 
+def json_in(reply: str) -> tuple[str, Any] | None:
+    """The reply, or else its last fenced block, and its value as JSON."""
+    for text in (reply, *re.findall(r"```\w*\s(.*?)```", reply, re.DOTALL)[-1:]):
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            return text.strip(), msgspec.json.decode(text)
+    return None
+
+
 def json_schema(reply: str, expected: str) -> Score:
     """The reply, or its last fenced block, is JSON that is valid under the expected schema."""
     validator = schema_validator(expected)
-    for text in (reply, *re.findall(r"```\w*\s(.*?)```", reply, re.DOTALL)[-1:]):
-        try:
-            return Score(validator.is_valid(msgspec.json.decode(text)), text.strip())
-        except (msgspec.DecodeError, RecursionError):
-            continue
+    with contextlib.suppress(RecursionError):
+        if found := json_in(reply):
+            return Score(validator.is_valid(found[1]), found[0])
     return Score(None)
 
 

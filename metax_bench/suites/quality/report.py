@@ -1,14 +1,16 @@
 """The scored suites' part of a report: accuracy, time and cost side by side."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from metax_bench import plugins
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
+from metax_bench.report.explanation import QuestionSource
 from metax_bench.report.layout import Layout, cost_text, interval_text, value_text
 from metax_bench.suites.quality.cases import STATUSES, TIMED, UNSCORED
+from metax_bench.suites.quality.explanation import ScoredExplainer, ScoredQuestions
 from metax_bench.suites.quality.grading import benchmark_of
 from metax_bench.suites.quality.wording import WORDING
 
@@ -36,6 +38,8 @@ def group_scores(summary: Summary) -> dict[str, dict[str | None, Measurement]]:
 
 class QualityLayout(Layout):
     wording = WORDING
+    explainer = ScoredExplainer
+    question_source: ClassVar[type[QuestionSource]] = ScoredQuestions
     cut_off = "a reply that was cut off scores 0", "被截断的回复计 0 分"
 
     @property

@@ -11,6 +11,7 @@ from metax_bench import plugins
 from metax_bench.analysis.scores import Score, apply
 from metax_bench.client.group import ClientGroup
 from metax_bench.client.request import Message, Request
+from metax_bench.config.datasets import Download
 from metax_bench.config.options import option, refuse_unknown
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
@@ -19,6 +20,7 @@ from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.plan import Block
 from metax_bench.evidence.record import Record
 from metax_bench.evidence.summary import DISTRIBUTION_PARTS
+from metax_bench.report.explanation import Question
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.quality.cases import (
     STATUSES,
@@ -44,7 +46,7 @@ if TYPE_CHECKING:
 class Item:
     name: str
     messages: list[Message]
-    case: Case  # published with the run; the messages are not
+    case: Case  # published with the run; the messages are not, unless the user chooses
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -68,11 +70,12 @@ class Scored(Suite):
     """A scored benchmark says how to `load` its items, and how to `score` a reply."""
 
     evaluator = "scored"
-    sample_settings = ("data", "retries")  # the data is known by its digest, whatever its file is called
+    sample_settings = ("data", "retries", "publish_questions")  # the data is known by its digest, whatever its name
     title: ClassVar[tuple[str, str]] = ("Scores", "得分")  # these pairs are English and Chinese
     rule: ClassVar[tuple[str, str]] = ("", "")  # how a reply is scored, for the report
     headline: ClassVar[str] = "accuracy"  # the score that the report opens with
     published: ClassVar[Published | None] = None
+    download: ClassVar[Download | None] = None
 
     data: Path | None = option(None, "The authors' file, archive or folder. Default: download it once.")
     limit: int | None = option(None, "Ask a seeded sample of this many items. Default: all.", least=1)
@@ -81,6 +84,7 @@ class Scored(Suite):
     temperature: float | None = option(None, "Default: 0, or 0.8 for several samples of each item.", least=0.0)
     concurrency: int = option(8, "Calls in flight at once.", least=1)
     retries: int = option(4, "Further attempts when the service fails, after waits of 1, 4, 16 and 60 s.", least=0)
+    publish_questions: bool = option(False, "Save the questions in the run's folder, for anyone who views it.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -99,6 +103,10 @@ class Scored(Suite):
     def eligible(self, items: list[Item]) -> list[Item]:
         """Those of the data set's items that the settings allow, before any sample is drawn."""
         return items
+
+    def question(self, item: Item) -> Question:
+        """What the viewer shows of an item that `load` gave."""
+        return Question(item.messages[-1:])
 
     @classmethod
     def score(cls, reply: str, expected: str) -> Score | float | None:
@@ -119,6 +127,7 @@ class Scored(Suite):
         whole = self.load(stand_in=not self.data and {each.target.attribution for each in clients} == {"simulated"})
         eligible = self.eligible(whole.items)
         chosen = _shuffled(eligible, self.seed)[: self.limit]
+        self._chosen = chosen
         self._items = [
             Item(item.name + mark, item.messages, item.case) for item in chosen for mark in sample_marks(self.repeats)
         ]
@@ -138,6 +147,8 @@ class Scored(Suite):
 
     def prepare(self, job: "Job") -> None:
         save_cases(job.folder, self._cases())
+        if self.publish_questions:
+            job.folder.observe("questions", {item.name: self.question(item) for item in self._chosen})
 
     def run(self, job: "Job") -> None:
         self._ask(job, (self._request(model, item) for item in self._items for model in job.plan.models))

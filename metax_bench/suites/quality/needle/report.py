@@ -9,6 +9,7 @@ from metax_bench.language import Language, Wording
 from metax_bench.report.document import Paragraph, Part, Table
 from metax_bench.report.layout import interval_text, value_text
 from metax_bench.suites.quality.needle.evaluate import scripts_of
+from metax_bench.suites.quality.needle.explanation import NeedleExplainer, NeedleQuestions
 from metax_bench.suites.quality.report import QualityLayout
 
 if TYPE_CHECKING:
@@ -27,6 +28,18 @@ WORDING: Wording = {
         "{model}：{n:,} 条提示词中有 {count:,} 条的长度未得到服务器计数的确认，因此长度只是大致数值。"
         "各条的 prompt_tokens 见 calls.jsonl。",
     ),
+    "name.longest_context": ("Longest context that works (tokens)", "可用的最长上下文（token）"),
+    "name.found": ("Facts found", "找到的比例"),
+    "name.refused": ("Prompts refused as too long", "因过长被拒绝的提示词数"),
+    "field.depth": ("Depth (%)", "深度（%）"),
+    "field.depths": ("Depths (%)", "深度（%）"),
+    "field.length": ("Length (tokens)", "长度（token）"),
+    "field.lengths": ("Lengths (tokens)", "长度（token）"),
+    "field.refused": ("Refused as too long", "因过长被拒绝"),
+    "field.facts": ("Facts at each place", "每个位置的事实数"),
+    "field.pass_share": ("Share that must be found", "须找到的比例"),
+    "field.template_zh": ("Chinese template", "中文模板"),
+    "field.template_en": ("English template", "英文模板"),
 }
 
 
@@ -45,6 +58,8 @@ def cell_text(summary: Summary, model: str, group: str, say: Language) -> str:
 
 class NeedleLayout(QualityLayout):
     wording: ClassVar = {**QualityLayout.wording, **WORDING}
+    headlines = ("longest_context",)
+    explainer, question_source = NeedleExplainer, NeedleQuestions
     cut_off = "a reply that was cut off counts if it had named the code", "被截断的回复若已给出口令则照常计分"
 
     def result(self) -> list[Part]:

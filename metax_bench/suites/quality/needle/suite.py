@@ -51,6 +51,7 @@ class Needle(Scored):
     )
 
     data: Path | None = option(None, "Not for this suite, which makes its own text.")
+    publish_questions: bool = option(False, "Not for this suite, whose text follows from its settings.")
     lengths: tuple[int, ...] = option(
         (1000, 2000, 4000, 8000, 16000, 32000), "The prompts' lengths in tokens, as 4000,32000.", least=256
     )
@@ -67,6 +68,8 @@ class Needle(Scored):
         self.lengths, self.depths = tuple(sorted(set(self.lengths))), tuple(sorted(set(self.depths)))
         if self.data:
             raise SettingsError("needle makes its own text. Leave out --data, or ask your own with run custom.")
+        if self.publish_questions:
+            raise SettingsError("needle's text follows from its settings. Leave out --publish-questions.")
         if not self.lengths or self.lengths[-1] > MOST_TOKENS:
             raise SettingsError(f"Give --lengths in tokens, up to {MOST_TOKENS}, as 4000,32000.")
         if not self.depths or self.depths[-1] > 100:
