@@ -2,6 +2,8 @@
 
 import math
 import re
+import shlex
+import sys
 import unicodedata
 
 _UNPRINTABLE = re.compile(
@@ -16,6 +18,14 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
+
+
+def quoted(argument: object) -> str:
+    """An argument of a command that the user may paste into this system's shell."""
+    word = str(argument)
+    if sys.platform == "win32":  # cmd knows only double quotes
+        return word if re.fullmatch(r"[\w+=:./\\-]+", word) else f'"{word}"'
+    return word if re.fullmatch(r"[\w@%+=:,./-]+", word) else shlex.quote(word)
 
 
 def width(text: str) -> int:

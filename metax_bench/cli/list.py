@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import inspect
-import shlex
 import typing
 from collections.abc import Sequence
 from functools import cache
@@ -11,7 +10,7 @@ from functools import cache
 from metax_bench import plugins
 from metax_bench.cli.parsing import invoke
 from metax_bench.errors import SettingsError
-from metax_bench.text import one_line
+from metax_bench.text import one_line, quoted
 
 COMMANDS: dict[plugins.Kind, str] = {
     "suites": "metax-bench run {name} {example}",
@@ -50,7 +49,7 @@ def _listed(kind: plugins.Kind, name: str) -> Listed:
         return dataclasses.replace(listed, error=str(error))
     about = inspect.cleandoc(plugin.__doc__ or inspect.getmodule(plugin).__doc__ or "").partition("\n")[0]
     command = COMMANDS[kind].format(
-        name=shlex.quote(name), suite=_suite_with_metrics(), example=getattr(plugin, "example", "")
+        name=quoted(name), suite=_suite_with_metrics(), example=getattr(plugin, "example", "")
     )
     return dataclasses.replace(listed, about=about, command=command.strip())
 

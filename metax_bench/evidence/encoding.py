@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from metax_bench.errors import EvidenceError, NewerFormatError, SettingsError
+from metax_bench.evidence.paths import patiently
 
 T = TypeVar("T")
 
@@ -72,7 +73,7 @@ def write_file(path: Path, data: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(data)
-        draft.replace(path)
+        patiently(draft.replace, path)
     except OSError as error:
         if draft.is_file():
             draft.unlink()

@@ -18,6 +18,7 @@ from metax_bench.evidence.chain import chain_end, chain_faults
 from metax_bench.evidence.encoding import check_unsealed, sha256
 from metax_bench.evidence.folder import RunFolder, drop_torn_lines
 from metax_bench.evidence.notes import Note, NoteFile, logged_ids, take_unlogged
+from metax_bench.evidence.paths import patiently
 from metax_bench.evidence.record import Operation, Record, SavedReply
 
 
@@ -187,4 +188,4 @@ def log_lost_calls(folder: RunFolder, log: DailyLog | None) -> None:
         saved = logged_ids(folder.replies_file)
         for record, reply in map(Note.as_lost, lost):
             writer.write(record, None if record.id in saved else reply)
-    shutil.rmtree(folder.notes_dir)
+    patiently(shutil.rmtree, folder.notes_dir)

@@ -10,6 +10,7 @@ import msgspec
 from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.failures import LOST
 from metax_bench.evidence.folder import RunFolder, read_lines, whole_lines
+from metax_bench.evidence.paths import patiently
 from metax_bench.evidence.record import Attribution, Record, SavedReply
 
 _TAKEN = ".taken"
@@ -71,7 +72,7 @@ def logged_ids(path: Path) -> set[str]:
 def take_unlogged(folder: RunFolder) -> list[Note]:
     """The notes without a line, oldest first. Each file is renamed first, which tells a worker that outlived its run."""
     notes, decode = {}, msgspec.json.Decoder(Note).decode
-    taken = [path.replace(path.with_suffix(_TAKEN)) for path in sorted(folder.notes_dir.iterdir())]
+    taken = [patiently(path.replace, path.with_suffix(_TAKEN)) for path in sorted(folder.notes_dir.iterdir())]
     logged = logged_ids(folder.calls_file)
     for line in (line for path in taken for line in whole_lines(path)):
         with contextlib.suppress(ValueError):  # a note that was not written whole kept its call from being sent

@@ -19,6 +19,7 @@ from metax_bench.evidence.encoding import (
 from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import GIT_ATTRIBUTES, RunFolder, drop_torn_lines
 from metax_bench.evidence.signing import is_signed, public_line, sign, signing_key
+from metax_bench.text import quoted
 
 
 class Seal(msgspec.Struct, kw_only=True):
@@ -49,7 +50,9 @@ def seal(folder: RunFolder, authority: str | None = None) -> str:
     folder.check_open()
     folder.check_regular()
     if folder.notes_dir.exists():
-        raise EvidenceError(f"{folder} has calls that are not logged yet. To log them: metax-bench report {folder}")
+        raise EvidenceError(
+            f"{folder} has calls that are not logged yet. To log them: metax-bench report {quoted(folder)}"
+        )
     drop_torn_lines(folder)
     key = signing_key()
     calls, last_hash = chain_end(folder.calls_file, folder.plan_file)
@@ -76,7 +79,7 @@ def seal(folder: RunFolder, authority: str | None = None) -> str:
             write_file(folder.seal_token_file, request_token(authority, content))
         except SettingsError as error:
             raise EvidenceError(
-                f"{error} The run is reported but not sealed. To seal it: metax-bench report {folder} --timestamp URL"
+                f"{error} The run is reported but not sealed. To seal it: metax-bench report {quoted(folder)} --timestamp URL"
             ) from None
     write_file(folder.signature_file, sign(key, content))
     write_file(folder.seal_file, content)  # last, so that a process that dies on the way leaves the folder open

@@ -22,6 +22,7 @@ from metax_bench.evidence.record import qualified
 from metax_bench.run.options import RunOptions
 from metax_bench.suites import DEFAULT_SUITE
 from metax_bench.suites.base import Suite
+from metax_bench.text import quoted
 
 
 def _notebook_of(evaluator: str) -> str:
@@ -38,7 +39,11 @@ def check_notebook(folder: RunFolder, suite: Suite, name: object) -> None:
     made = folder.plan.provenance
     if made.evaluator != suite.evaluator:
         notebook = f"notebooks/{_notebook_of(made.evaluator)}.ipynb"
-        way = f"Open it in {notebook}." if (starter_root() / notebook).is_file() else f"Use: metax-bench report {name}"
+        way = (
+            f"Open it in {notebook}."
+            if (starter_root() / notebook).is_file()
+            else f"Use: metax-bench report {quoted(name)}"
+        )
         what = f"a run of {made.suite}" if folder.plan.work else "a bare log"
         raise SettingsError(f"{name} is {what}, which this notebook cannot analyse. {way}")
 

@@ -60,7 +60,7 @@ class Held(ABC):
         return None
 
     def way_to_finish(self) -> str:
-        after_a_restart = f'set resume = "{self.folder}"'
+        after_a_restart = f'set resume = "{Path(str(self.folder)).as_posix()}"'  # Python would read a backslash
         if not self.own:
             return f"To finish the run, clear `evidence` and {after_a_restart}."
         return f"Run the measuring cell again to finish the run; after a restart, first {after_a_restart}."

@@ -16,6 +16,7 @@ from metax_bench.errors import SettingsError
 from metax_bench.evidence.choices import Choice, choice_of, read_choices, statistics_file
 from metax_bench.evidence.encoding import check_unsealed, pretty_json, timestamp, write_file
 from metax_bench.evidence.folder import RunFolder
+from metax_bench.evidence.paths import check_portable
 from metax_bench.evidence.summary import Measurement
 from metax_bench.language import language_of
 from metax_bench.notebook.figures import pictures
@@ -118,6 +119,7 @@ def publish(
     drawn = pictures(figures, run)
     run.scratch.check_regular()
     drawn |= {f"extra-{file.stem}": file.read_bytes() for file in sorted(run.extra_dir.glob("*.png"))}
+    check_portable([*run.scratch.extra_names(), *(f"{name}.png" for name in drawn)])
     texts = {LABEL: "" if label == run.plan.label else label, NOTES: text, MEASUREMENTS: _as_csv(own) if own else ""}
 
     folder = _folder_for(run, out)

@@ -11,6 +11,7 @@ from metax_bench.evidence.encoding import write_file
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.seal import seal
 from metax_bench.evidence.summary import Summary
+from metax_bench.text import quoted
 
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evaluation, Evidence
@@ -80,6 +81,6 @@ def _conclude(folder: RunFolder, seal_partial: bool, timestamp: str | None, load
     if faults := faults_if_sealed(folder, loaded):
         raise EvidenceError(
             f"{folder} would not verify, so it stays unsealed. {faults[0]} "
-            f"To report on its evidence afresh: metax-bench report {folder}"
+            f"To report on its evidence afresh: metax-bench report {quoted(folder)}"
         )
     return seal(folder, timestamp)

@@ -19,6 +19,7 @@ from metax_bench.run.options import RunOptions
 from metax_bench.run.planning import planned, start
 from metax_bench.run.reporting import Run, analyse
 from metax_bench.suites.base import Suite
+from metax_bench.text import quoted
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
@@ -73,7 +74,7 @@ def as_before(kind: type[Suite], folder: Path) -> dict[str, Any]:
     plan = RunFolder.open(folder).plan
     if ANY_MODEL in called_models(plan.work):
         raise SettingsError(
-            f"{folder} is a recording, which is never resumed. To close it: metax-bench report {folder} --seal-partial"
+            f"{folder} is a recording, which is never resumed. To close it: metax-bench report {quoted(folder)} --seal-partial"
         )
     if plan.provenance.suite != kind.name:
         made = plan.provenance.suite

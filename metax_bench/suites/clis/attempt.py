@@ -2,12 +2,13 @@
 
 import contextlib
 import dataclasses
+import os
 import re
+import sys
 import uuid
 from pathlib import Path
 
 import msgspec
-import psutil
 
 from metax_bench.client.failures import explained
 from metax_bench.client.request import Request
@@ -39,6 +40,11 @@ class Rules:
     shared: Path
 
 
+def _load() -> float:
+    """The load average for each core. Windows keeps none, so it never raises the doubt of a busy machine."""
+    return 0.0 if sys.platform == "win32" else round(os.getloadavg()[0] / (os.cpu_count() or 1), 2)
+
+
 class Attempt:
     """Until it has an outcome it counts as cancelled, so that resuming makes it again."""
 
@@ -54,7 +60,7 @@ class Attempt:
             expected=case.label,
             prompt_bytes=len(self._prompt.encode()),
             nonce_sha256=nonce and sha256(nonce),
-            load=round(psutil.getloadavg()[0] / (psutil.cpu_count() or 1), 2),
+            load=_load(),
         )
         self._ms: float | None = None
         self._failure: tuple[str, str] | None = ("cancelled", "The run stopped during this trial.")
