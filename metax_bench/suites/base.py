@@ -42,6 +42,7 @@ class Suite(Options, ABC):
     needs_target: ClassVar[bool] = True
     needs_text: ClassVar[bool] = True  # false if it can also time an API that writes none, such as embeddings
     sample_settings: ClassVar[tuple[str, ...]] = ()  # those that change how often or how fast, but not the work
+    closed_settings: ClassVar[tuple[str, ...]] = ()  # those that the agent and MCP clients may not give
     # The measurements that may be marked `official` (`*` is a wildcard), each with where the authors publish the rule.
     official_rules: ClassVar[Mapping[str, str]] = {}
 

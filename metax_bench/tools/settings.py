@@ -31,7 +31,7 @@ def _is_plain(hint: Any) -> bool:
 
 def own_settings(suite: type[Suite]) -> list[dataclasses.Field[Any]]:
     named = (*OPEN_TEXT, *DATA_FILES)
-    fields = (field for field in dataclasses.fields(suite) if field.name not in CLOSED)
+    fields = (field for field in dataclasses.fields(suite) if field.name not in (*CLOSED, *suite.closed_settings))
     return [field for field in fields if field.name in named or _is_plain(hints(suite)[field.name])]
 
 
