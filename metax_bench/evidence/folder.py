@@ -28,6 +28,7 @@ from metax_bench.evidence.encoding import (
     write_file,
 )
 from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.paths import check_room
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
 
@@ -117,6 +118,7 @@ class RunFolder:
     def _claim(cls, plan: Plan, out: Path | str | None) -> "RunFolder":
         moment = timestamp()[:19].replace("-", "").replace(":", "").replace("T", "-")
         folder = cls(out or report_dir() / f"{plan.provenance.suite}-{moment}-{os.urandom(2).hex()}")
+        check_room(folder.path)
         if not folder.sealed:  # a sealed one is not empty, which says it better
             check_unsealed(folder.path)
         try:
