@@ -16,8 +16,7 @@ from mock_server import Response, said
 
 from metax_bench import plugins
 
-GUIDE = (ROOT / "docs/plugins.md").read_text("utf-8")
-FILES = dict(re.findall(r"```(?:python|toml)\n# (\S+)\n(.*?)```", GUIDE, re.S))
+FILES = {path.name: path.read_text("utf-8") for end in ("py", "toml") for path in ROOT.glob(f"examples/**/*.{end}")}
 IMPORTS = {"suites": "imports = MODULE:Imports", "evaluators": "imports = MODULE:evaluate"}
 
 
