@@ -34,6 +34,8 @@ from .evidence.summary import Measurement as Measurement
 from .harness.kept import kept as kept
 from .harness.running import attempt as attempt, workspace as workspace
 from .language import Language as Language
+from .launch.errors import LaunchError as LaunchError
+from .launch.permission import launching as launching
 from .load.closed import closed_loop as closed_loop
 from .load.job import owed_operations as owed_operations
 from .notebook.figures import mark as mark

@@ -41,6 +41,8 @@ class TargetEvidence:
     @cached_property
     def _arrived(self) -> pd.DataFrame:
         """The calls that went to the address that was probed."""
+        if self.endpoint.launch:  # each start has a port of its own, and its own probes
+            return self.calls
         url = urlsplit(self.endpoint.url or "")
         there = self.calls.endpoint.str.startswith(f"{url.scheme}://{url.netloc}/", na=False)
         return self.calls if there.all() or not url.netloc else self.calls[there]

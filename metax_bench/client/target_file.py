@@ -3,7 +3,7 @@
 import contextlib
 import re
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 import yaml
@@ -12,6 +12,9 @@ from metax_bench.client.options import RequestOptions
 from metax_bench.config.files import read_yaml, yaml_text
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Hardware
+
+if TYPE_CHECKING:
+    from metax_bench.launch.section import LaunchSpec
 
 
 class _Hardware(Hardware, forbid_unknown_fields=True):
@@ -23,6 +26,7 @@ class Described(msgspec.Struct, forbid_unknown_fields=True):
     model: str | None = None
     credentials_ref: str | None = None
     hardware: _Hardware | None = None
+    settings: dict[str, Any] = {}  # for a kind of target that a plug-in adds
     mode: Literal["runtime"] = "runtime"  # Clousight's word for a server that is already running
 
     @property
@@ -50,6 +54,7 @@ class _JsonScalars(yaml.BaseLoader):
 class TargetSpec(NamedTuple):
     described: Described
     options: RequestOptions
+    launch: "LaunchSpec | None" = None
 
 
 def read_typed(path: Path) -> Any:
@@ -58,21 +63,26 @@ def read_typed(path: Path) -> Any:
 
 
 def with_typed_body(given: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any]:
-    """Settings as text, under their fields' names, but for `extra_body`."""
+    """Settings as text, under their fields' names, but for `extra_body` and a plug-in's `settings`."""
     named = {
-        name.replace("-", "_"): typed[name] if re.fullmatch("extra.body", name) else v for name, v in given.items()
+        name.replace("-", "_"): typed[name] if re.fullmatch("extra.body|settings", name) else v
+        for name, v in given.items()
     }
     return {"header" if name == "headers" and "header" not in named else name: value for name, value in named.items()}
 
 
-def target_spec(given: dict[str, Any]) -> TargetSpec:
-    """Beside its own fields, a target takes every request option, named like the flag."""
+def target_spec(given: dict[str, Any], file: Path | None = None) -> TargetSpec:
+    """Beside its own fields, a target takes every request option, named like the flag. `file` is where it stands."""
+    if "launch" in given:
+        from metax_bench.launch.section import launched_spec
+
+        return launched_spec(given, file)
     options = {name: value for name, value in given.items() if name in RequestOptions.__dataclass_fields__}
     try:
         described = msgspec.convert({k: v for k, v in given.items() if k not in options}, Described, strict=False)
     except msgspec.ValidationError as error:
         raise SettingsError(
-            f"{error}. A target has {', '.join(Described.__struct_fields__)} and request options."
+            f"{error}. A target has {', '.join(Described.__struct_fields__)}, launch and request options."
         ) from None
     if described.credentials_ref and not described.credentials_ref.startswith("env:"):
         raise SettingsError("credentials_ref must name a variable, as env:NAME, and never hold the key.")
@@ -82,6 +92,6 @@ def target_spec(given: dict[str, Any]) -> TargetSpec:
 def read_target_file(path: Path) -> TargetSpec:
     given = read_yaml(path, _TargetFile).target
     try:
-        return target_spec(with_typed_body(given, read_typed(path)["target"]))
+        return target_spec(with_typed_body(given, read_typed(path)["target"]), path)
     except SettingsError as error:
         raise SettingsError(f"{path} does not have the expected form: {error}") from None

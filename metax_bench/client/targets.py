@@ -3,11 +3,13 @@
 import base64
 import contextlib
 import dataclasses
+import inspect
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 from urllib.parse import quote
 
 import httpx2
@@ -18,9 +20,12 @@ from metax_bench.client.options import RequestOptions
 from metax_bench.client.target_file import Described, TargetSpec, read_target_file
 from metax_bench.config.settings import variable
 from metax_bench.errors import SettingsError
-from metax_bench.evidence.plan import Endpoint, Hardware
+from metax_bench.evidence.plan import Endpoint, Hardware, Launch
 from metax_bench.evidence.platform import GITEE_HOST, PLATFORM_HOSTS, PLATFORM_MESSAGES_PATH
 from metax_bench.evidence.record import Attribution
+
+if TYPE_CHECKING:
+    from metax_bench.launch.server import Server
 
 RESERVED_HEADERS = frozenset({"x-failover-enabled", "authorization", "host", "content-length", "transfer-encoding"})
 COMPUTE_HEADERS = frozenset({"x-compute-id", "x-package"})  # on the platform, these choose who answers
@@ -29,7 +34,7 @@ PLATFORM_DEFAULT_MODEL = "DeepSeek-V3.2"
 
 @dataclasses.dataclass(kw_only=True, repr=False)
 class Target:
-    """A kind of target is a plug-in: a context manager without arguments that yields one of these."""
+    """A kind of target is a plug-in: a context manager that takes its `settings` as keywords, and yields one of these."""
 
     kind: str
     url: httpx2.URL
@@ -42,6 +47,9 @@ class Target:
     name: str | None = None  # as the user gave it, in NAME=SPEC
     hardware: Hardware | None = None
     options: RequestOptions = dataclasses.field(default_factory=RequestOptions)
+    launch: Launch | None = None
+    server: "Server | None" = None  # with a `launch`, once it runs
+    withheld: Sequence[str] = ()  # further secrets that the server knows
 
     def __post_init__(self) -> None:
         if self.key and not re.fullmatch(r"[!-~]+", self.key):
@@ -75,6 +83,16 @@ class Target:
     def on_platform(self) -> bool:
         return self.url.host.rstrip(".") in PLATFORM_HOSTS
 
+    @property
+    def started(self) -> bool:
+        """False for a launched target that was opened only to plan. Nothing may be sent to its address."""
+        return not self.launch or bool(self.server)
+
+    @property
+    def indirect(self) -> bool:
+        """Whether its address may be this machine's while its server is elsewhere."""
+        return bool(self.proxy or (self.launch and (self.launch.tunnel or self.launch.down)))
+
     def _checked(self, headers: Mapping[str, str]) -> dict[str, str]:
         reserved = RESERVED_HEADERS | COMPUTE_HEADERS if self.attribution == "pinned" else RESERVED_HEADERS
         for name, value in headers.items():
@@ -85,6 +103,8 @@ class Target:
         return {name.lower(): value.strip() for name, value in headers.items()}
 
     def url_of(self, path: str) -> str:
+        if self.launch and not self.server:
+            raise SettingsError("This target's server has not been started, so it can be planned but not called.")
         if "://" in path.partition("?")[0]:
             return path
         if path == "/messages" and self.on_platform:
@@ -148,7 +168,7 @@ class Target:
         keyed = bool(self.key or self.url.userinfo or self.url.query or self.headers)
         return Endpoint(
             kind=self.kind,
-            url=self.base_url,
+            url=self.base_url if self.started else None,
             attribution=self.attribution,
             keyed=keyed,
             proxy=self.proxy_url,
@@ -158,11 +178,12 @@ class Target:
             headers=sorted(self.headers),
             cert_sha256=self.options.cert_sha256 or None,
             hardware=self.hardware,
+            launch=self.launch,
         )
 
     @cached_property
     def secrets(self) -> list[str]:
-        found = [self.key or "", *self.headers.values(), *self.url.params.values()]
+        found = [self.key or "", *self.headers.values(), *self.url.params.values(), *self.withheld]
         for url in (self.url, self.proxy):
             if url and url.userinfo:
                 found += [url.password or url.username, _basic(url)]
@@ -238,33 +259,51 @@ def key_in(name: str) -> str:
     return key
 
 
+def spec_of(name: str | TargetSpec | None) -> TargetSpec:
+    """What a kind's name, a base URL or a YAML file describes. Without one, METAX_TARGET says, or it is gitee."""
+    if isinstance(name, TargetSpec):
+        return name
+    name, kinds = name or variable("METAX_TARGET", "gitee"), plugins.installed("targets")
+    if name in kinds or "://" in name:
+        return TargetSpec(Described(name), RequestOptions())
+    if name.lower().endswith((".yaml", ".yml")) or Path(name).is_file():
+        return read_target_file(Path(name))
+    listed = ", ".join(sorted(kinds))
+    raise SettingsError(f"The target must be one of {listed}, a URL like http://host:8000/v1, or a YAML file.")
+
+
+def _of_kind(described: Described) -> contextlib.AbstractContextManager[Target]:
+    kind = plugins.load("targets", described.endpoint)
+    try:
+        inspect.signature(kind).bind(**described.settings)
+    except TypeError as error:
+        takes = ", ".join(inspect.signature(kind).parameters) or "none"
+        raise SettingsError(f"The `settings` do not fit {described.endpoint}: {error}. It takes: {takes}.") from None
+    return cast("contextlib.AbstractContextManager[Target]", kind(**described.settings))
+
+
 @contextlib.contextmanager
 def open_target(
-    name: str | TargetSpec,
+    name: str | TargetSpec | None,
     api_key_env: str | None = None,
     proxy: str | None = None,
     headers: Mapping[str, str] | None = None,
     options: RequestOptions | None = None,
 ) -> Iterator[Target]:
-    """The target that a kind's name, a base URL or a YAML file describes."""
+    """The target of `spec_of`. If it has a `launch` section, its server runs for as long as the block."""
     with contextlib.ExitStack() as stack:
-        kinds = plugins.installed("targets")
-        if isinstance(name, TargetSpec):
-            spec = name
-        elif name in kinds or "://" in name:
-            spec = TargetSpec(Described(name), RequestOptions())
-        elif name.lower().endswith((".yaml", ".yml")) or Path(name).is_file():
-            spec = read_target_file(Path(name))
-        else:
-            listed = ", ".join(sorted(kinds))
-            raise SettingsError(f"The target must be one of {listed}, a URL like http://host:8000/v1, or a YAML file.")
+        spec = spec_of(name)
         described, api_key_env = spec.described, api_key_env or spec.described.key_env
-        if described.endpoint in kinds:
-            target: Target = stack.enter_context(plugins.load("targets", described.endpoint)())
+        if described.endpoint in plugins.installed("targets"):
+            target = stack.enter_context(_of_kind(described))
+        elif described.settings:
+            raise SettingsError("`settings` are for a kind of target that a plug-in adds. Leave them out.")
+        elif spec.launch:
+            target = Target(kind="launched", url=spec.launch.stand_in_url())
         else:
-            what = "The target" if name == described.endpoint or name is spec else f"The endpoint in {name}"
+            what = f"The endpoint in {name}" if isinstance(name, str) and name != described.endpoint else "The target"
             target = Target(kind="url", url=parse_url(described.endpoint, what))
-        yield dataclasses.replace(
+        target = dataclasses.replace(
             target,
             key=key_in(api_key_env) if api_key_env else target.key,
             key_env=api_key_env or target.key_env,
@@ -274,3 +313,8 @@ def open_target(
             default_model=described.model or target.default_model,
             hardware=described.hardware or target.hardware,
         )
+        if spec.launch:
+            from metax_bench.launch.server import launched
+
+            target = stack.enter_context(launched(spec.launch, target, by_setting=not name))
+        yield target

@@ -67,6 +67,33 @@ class Hardware(msgspec.Struct, kw_only=True, omit_defaults=True):
     parallelism: str | None = None
 
 
+class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """How we started a target's server, without any secret. It is a record: nothing is ever run from it."""
+
+    command: str  # or `up`. {port} and {id} stay as they are.
+    down: str | None = None
+    endpoint: str | None = None  # None where `up` prints it
+    flags: dict[str, str] = {}  # this combination's values of a sweep
+    env: dict[str, str] = {}
+    ssh: str | None = None
+    image: str | None = None
+    container_options: str | None = None
+    price_per_hour: Amount | None = None
+    currency: str | None = None
+    max_hours: float | None = None
+    # These are known only once it has started.
+    image_digest: str | None = None
+    container: str | None = None  # the engine, and the options that we added
+    tunnel: str | None = None
+    ready_s: float | None = None
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        """What must be the same each time that a run starts it."""
+        free = ("down", "max_hours", "image_digest", "container", "tunnel", "ready_s")
+        return {name: value for name, value in msgspec.to_builtins(self).items() if name not in free}
+
+
 class Endpoint(msgspec.Struct, kw_only=True):
     """A target, as far as it may be published."""
 
@@ -81,6 +108,14 @@ class Endpoint(msgspec.Struct, kw_only=True):
     headers: list[str] = []  # their names only
     cert_sha256: str | None = None
     hardware: Hardware | None = None
+    launch: Launch | None = None  # `url` is then that of the first start, or None if there was none yet
+
+    @property
+    def place(self) -> str | None:
+        """Where it is, in words that stay the same when its port is chance."""
+        if self.launch:
+            return f"`{self.launch.command}`" + (f" on {self.launch.ssh}" if self.launch.ssh else "")
+        return None if self.kind == "sim" else self.url
 
 
 class Plan(msgspec.Struct, kw_only=True, dict=True):
@@ -157,7 +192,14 @@ def _asked(plan: dict[str, Any]) -> dict[str, Any]:
 
 def _facets(plan: dict[str, Any]) -> dict[str, dict[str, Any]]:
     def steady(target: dict[str, Any]) -> dict[str, Any]:
-        return {**target, "url": None} if target["kind"] == "sim" else target  # its port is chance
+        """Without what is chance, such as a port."""
+        if launch := target.get("launch"):
+            return {
+                **target,
+                "url": None,
+                "launch": {k: v for k, v in launch.items() if k not in ("tunnel", "ready_s")},
+            }
+        return {**target, "url": None} if target["kind"] == "sim" else target
 
     sample = plan.get("sample_settings", ())
     settings = {name: value for name, value in plan.get("settings", {}).items() if name not in sample}

@@ -11,12 +11,12 @@ from metax_bench.client.group import ClientGroup
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.failures import RUN_ENDING
 from metax_bench.evidence.plan import Block, Plan
-from metax_bench.evidence.prices import common_currency, read_prices
+from metax_bench.evidence.prices import common_currency
 from metax_bench.evidence.record import ANY_MODEL, Record
 from metax_bench.load.job import Job
 from metax_bench.recording.names import MEASUREMENTS, MOST_CALLS, RECORD
 from metax_bench.run.options import RunOptions
-from metax_bench.run.planning import make_plan
+from metax_bench.run.planning import make_plan, price_table
 from metax_bench.suites.base import Suite, Work
 
 
@@ -51,7 +51,7 @@ def open_plan(recording: Recording, client: MetaXClient, options: RunOptions) ->
         probes=options,
     )
     models = [model for model in plan.models if model != ANY_MODEL]
-    table = read_prices(client.target.services, options.prices)
+    table = price_table(client, options.prices, models or (client.models() if client.target.launch else []))
     prices = {model: price for model, price in table.items() if model in models or not models}
     if options.thresholds and not models:
         raise SettingsError("--assert holds its limits against named models. Name each with --model.")

@@ -16,6 +16,7 @@ from metax_bench.language import Language, simulated_mark
 from metax_bench.report.additions import LABEL, additions, short_text
 from metax_bench.report.attribution import attribution_section, contradictions
 from metax_bench.report.document import Bullets, Command, Document, Notice, Paragraph, Part, Picture, Section, Table
+from metax_bench.report.launches import launch_facts, rent_caption
 from metax_bench.report.layout import ROUGH, cost_text, layout_for, measurement_table
 from metax_bench.text import number
 
@@ -172,6 +173,7 @@ def _cost(plan: Plan, summary: Summary) -> list[Part]:
     caption = say(
         "List price of the successful calls, which may differ from the bill", "成功调用的标价，可能与账单不同"
     )
+    caption += rent_caption(list(plan.endpoints.values()), say)
     if summary.counts.lost:
         caption += say("; the total also has the lost calls, at their most", "；合计另含丢失的调用，按最高费用计")
     return [Table(caption, header, rows, labels=2)] if rows else []
@@ -188,6 +190,7 @@ def _of_target(endpoint: Endpoint, say: Language) -> dict[str, object]:
         "headers": endpoint.headers or None,
         say("hardware, as declared", "硬件（作者声明）"): hardware
         and ", ".join(f"{k}: {v}" for k, v in hardware.items()),
+        **(launch_facts(endpoint.launch, say) if endpoint.launch else {}),
     }
 
 
@@ -213,8 +216,10 @@ def _settings(plan: Plan, summary: Summary) -> Table:
     texts = {
         k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in facts.items() if v is not None
     }
+    whole = [each.launch.command for each in plan.endpoints.values() if each.launch]  # its last flag matters too
     rows = [
-        [name, text[:LONGEST_SETTING] + ("…" if len(text) > LONGEST_SETTING else "")] for name, text in texts.items()
+        [name, text if len(text) <= LONGEST_SETTING or text in whole else text[:LONGEST_SETTING] + "…"]
+        for name, text in texts.items()
     ]
     return Table(say("The run", "本次运行"), [say("Setting", "设置"), say("Value", "取值")], rows, labels=2)
 

@@ -14,12 +14,13 @@ from metax_bench.evidence.flags import Finding, Flag
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
 from metax_bench.language import Language, Wording
+from metax_bench.launch.wording import WORDING as OF_LAUNCH
 from metax_bench.load.wording import WORDING as OF_LOAD
 from metax_bench.report.layout import Layout, metric_name
 from metax_bench.report.wording import WORDING
 from metax_bench.text import number
 
-SHARED_WORDINGS = WORDING, OF_LOAD, OF_CHECKS, OF_ATTRIBUTION
+SHARED_WORDINGS = WORDING, OF_LOAD, OF_CHECKS, OF_ATTRIBUTION, OF_LAUNCH
 LONGEST_LIST = 6
 _UNWORDABLE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 

@@ -23,6 +23,7 @@ from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.release import release
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language
+from metax_bench.report.launches import launch_flags, with_rent
 from metax_bench.report.layout import layout_class
 from metax_bench.report.sentences import worded
 
@@ -36,9 +37,11 @@ def _with_target(measurement: Measurement, plan: Plan) -> Measurement:
 def summarise(evidence: Evidence, evaluation: Evaluation, standard_only: bool = False) -> Summary:
     """Add the run's status, cost, gates, attribution and chosen statistics to what its evaluator found."""
     plan, counts, grades = evidence.plan, counts_of(evidence), attributions(evidence)
-    flags = list(run_flags(evidence, counts, grades))
+    flags = [*run_flags(evidence, counts, grades), *launch_flags(evidence)]
     place = {model: index for index, model in enumerate(plan.models)}
-    found = evaluation.measurements + costs(evidence.calls, plan.prices) + gpu_measurements(evidence)
+    found = (
+        evaluation.measurements + with_rent(costs(evidence.calls, plan.prices), evidence) + gpu_measurements(evidence)
+    )
     if not standard_only:
         standard = set(map(choice_of, found))
         found += statistics_of(evidence, (each for each in read_choices(evidence.folder) if each not in standard))

@@ -19,8 +19,9 @@ from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.folder import Outcome, RunFolder
 from metax_bench.evidence.log import DailyLog, RunWriter
-from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.plan import Endpoint, Plan
 from metax_bench.language import Language
+from metax_bench.launch.metering import check_same_images, metered, servers_of
 from metax_bench.load.budget import check_budget
 from metax_bench.load.job import Job, Progress
 from metax_bench.load.process import short_collections
@@ -32,17 +33,20 @@ if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
 
 
+def _way_to(endpoint: Endpoint) -> dict[str, object]:
+    """Its address, or where that is chance, how it is started."""
+    return endpoint.launch.terms if endpoint.launch else {"url": endpoint.place}
+
+
 def resume(folder: RunFolder, plan: Plan) -> RunFolder:
     """An unfinished run's folder, once `plan` has been found to ask for the same work."""
     folder.check_open()
 
     def terms(of: Plan) -> dict[str, object]:
         routes = {
-            f"{fact} of {name}" if name else fact: None
-            if (fact, endpoint.kind) == ("url", "sim")
-            else getattr(endpoint, fact)
+            f"{fact} of {name}" if name else fact: value
             for name, endpoint in of.endpoints.items()
-            for fact in ("kind", "url", "proxy")
+            for fact, value in {"kind": endpoint.kind, **_way_to(endpoint), "proxy": endpoint.proxy}.items()
         }
         of = with_defaults(of)
         # Calls that fit a text depend on the server, and `fixed` on the release. The frozen ones hold.
@@ -74,7 +78,13 @@ def _check_planned(folder: RunFolder, suite: Suite, clients: ClientGroup | None)
         reached = {name: client.target.published() for name, client in clients.clients.items()}
         planned, given = (
             {
-                name: (each.attribution == "simulated" or each.url, each.proxy, each.api, each.request, each.headers)
+                name: (
+                    (each.attribution == "simulated" and not each.launch) or _way_to(each),
+                    each.proxy,
+                    each.api,
+                    each.request,
+                    each.headers,
+                )
                 for name, each in endpoints.items()
             }
             for endpoints in (plan.endpoints, reached)
@@ -107,6 +117,7 @@ def measure(
     log = clients.first.log if clients else DailyLog(settings.log_dir())
     with folder.exclusive(log):
         _check_planned(folder, suite, clients)
+        check_same_images(folder, servers := servers_of(clients))
         budget = folder.plan.budget if budget is None else budget
         check_ahead(folder.plan, budget)
         log.check()
@@ -122,7 +133,7 @@ def measure(
             job = Job(folder, writer, client, show, cancel, budget)
             folder.observe("outcome", _outcome(folder.plan, [Flag("killed")]))
             try:
-                with watching(folder, clients, probes):
+                with metered(job, servers), watching(folder, clients, probes):
                     suite.prepare(job)
                     suite.run(job)
                     job.tick()

@@ -30,7 +30,7 @@ class RunOptions(RequestOptions, ProbeOptions):
     )
     prices: Path | None = option(None, "The price table. Default: data/prices.yaml.")
     budget: float | None = option(None, "Stop before the cost can pass this amount.", least=0.0)
-    yes: bool = option(False, "Agree to a plan of over 200 paid calls.")
+    yes: bool = option(False, "Agree to over 200 paid calls, to a target's `up`, or to launch what METAX_TARGET names.")
     timestamp: str | None = option(None, "The URL of an RFC 3161 authority, to stamp the times of plan and seal.")
     resume: Path | None = option(None, "Make the calls that this unfinished run lacks.")
 

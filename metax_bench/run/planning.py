@@ -94,17 +94,33 @@ def make_plan(
         raise SettingsError(f"The settings cannot be written as JSON: {error}.") from None
 
 
+def price_table(client: "MetaXClient", path: Path | None, models: Sequence[str]) -> dict[str, Price]:
+    """A target's prices. Where its server is launched at a price an hour, the calls of `models` cost nothing more."""
+    launch = client.target.launch
+    if not launch or launch.price_per_hour is None or not launch.currency:
+        return read_prices(client.target.services, path)
+    source = f"{launch.price_per_hour:g} {launch.currency}/h"
+    table = dict.fromkeys(models, Price(currency=launch.currency, date="as declared", source=source, per_call=0))
+    table |= read_prices(client.target.services, path)
+    if other := next((price.currency for price in table.values() if price.currency != launch.currency), None):
+        raise SettingsError(f"The server's time is priced in {launch.currency}, and its calls in {other}. Use one.")
+    return table
+
+
 def _prices(clients: ClientGroup, models: list[str], path: Path | None) -> dict[str, Price]:
     """Each model at the prices of its own target."""
-    tables = {name: read_prices(client.target.services, path) for name, client in clients.clients.items()}
     routes = {name: clients.route(name) for name in models}
+    tables = {
+        name: price_table(client, path, [model for _, model, target in routes.values() if target == name])
+        for name, client in clients.clients.items()
+    }
     return {name: tables[target][model] for name, (_, model, target) in routes.items() if model in tables[target]}
 
 
 def agree(plans: Sequence[Plan], quoted: str, ask: Callable[[str], bool] | None) -> None:
     """Raise unless the plans are small, or free, or the user agrees to them."""
     blocks = ((block, plan.endpoints[plan.split(block.model)[1]]) for plan in plans for block in plan.work)
-    paid = sum(block.count for block, target in blocks if block.billed or (block.kind == "call" and target.keyed))
+    paid = sum(b.count for b, to in blocks if b.billed or (b.kind == "call" and to.keyed and not to.launch))
     if paid > MOST_CALLS_UNASKED and not (ask and ask(quoted)):
         raise SettingsError(f"{quoted} To agree to that, pass --yes or --budget (in a notebook, yes = True).")
 

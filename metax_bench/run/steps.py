@@ -7,13 +7,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metax_bench.client.group import ClientGroup
+from metax_bench import plugins
+from metax_bench.client.group import ClientGroup, split_name
 from metax_bench.config.options import hints, members
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import RunFolder
-from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.plan import Endpoint, Plan
+from metax_bench.launch.permission import launching
 from metax_bench.load.job import Progress
 from metax_bench.load.remaining import remaining
+from metax_bench.run.launches import as_launched, launches_of
 from metax_bench.run.measuring import check_ahead, measure, resume
 from metax_bench.run.options import RunOptions
 from metax_bench.run.planning import planned, start
@@ -26,8 +29,9 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def in_force(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXClient | ClientGroup | None"]]:
-    """The plan that holds: a new one, or the frozen one of a run that is resumed, with its prices."""
+def _in_force(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXClient | ClientGroup | None"]]:
+    if options.resume:
+        options = as_launched(RunFolder.open(options.resume).plan, options)
     with planned(suite, dataclasses.replace(options, budget=None) if options.resume else options) as (asked, client):
         plan = asked
         if options.resume:
@@ -38,9 +42,20 @@ def in_force(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXCl
         yield plan, client
 
 
+@contextlib.contextmanager
+def in_force(
+    suite: Suite, options: RunOptions, ask: Callable[[str], bool] | None = None
+) -> Iterator[tuple[Plan, "MetaXClient | ClientGroup | None"]]:
+    """The plan that holds: a new one, or the frozen one of a run that is resumed, with its prices."""
+    with contextlib.ExitStack() as stack:
+        with launches_of(options, lambda: work_ahead(suite, options), ask) if suite.needs_target else launching():
+            opened = stack.enter_context(_in_force(suite, options))
+        yield opened
+
+
 def work_ahead(suite: Suite, options: RunOptions) -> Plan:
     """What `benchmark` would do, for a dry run. Of a run that is resumed, it is what is left."""
-    with in_force(suite, options) as (plan, _):
+    with launching(start=False), _in_force(suite, options) as (plan, _):
         return remaining(RunFolder.open(options.resume)) if options.resume else plan
 
 
@@ -54,7 +69,7 @@ def benchmark(
 ) -> Run:
     """All five steps, for the interfaces other than the notebooks."""
     options = options or RunOptions()
-    with in_force(suite, options) as (plan, client):
+    with in_force(suite, options, ask) as (plan, client):
         if client:
             ClientGroup.of(client).first.log.check()
         if options.resume:
@@ -63,6 +78,14 @@ def benchmark(
             folder = start(plan, options.out, options.yes, ask, options.timestamp)
         measure(folder, suite, client, budget=options.budget, probes=options, progress=progress, cancel=cancel)
     return analyse(folder, options.language, options.output, timestamp=options.timestamp)
+
+
+def _named_again(endpoint: Endpoint) -> str:
+    """A URL or a kind. Anything else in a plan, which anyone may have written, could name a file that runs commands."""
+    spec = (endpoint.url or "") if endpoint.kind == "url" else endpoint.kind
+    named = f"{endpoint.name}={spec}" if endpoint.name else spec
+    known = "://" in spec or spec in plugins.installed("targets")
+    return named if known and split_name(named)[1] == spec else ""
 
 
 def as_before(kind: type[Suite], folder: Path) -> dict[str, Any]:
@@ -82,11 +105,10 @@ def as_before(kind: type[Suite], folder: Path) -> dict[str, Any]:
             f"{folder} is a run of {made}. Use metax-bench {'study FILE' if RunFolder(folder).runs() else f'run {made}'}."
         )
     kept = [name for name in plan.settings if name in hints(kind) and Path not in members(hints(kind)[name])]
-    specs = [(each.name, each.url if each.kind == "url" else each.kind) for each in plan.endpoints.values()]
-    targets = [f"{name}={spec}" if name else spec for name, spec in specs]
+    targets = [_named_again(each) for each in plan.endpoints.values()]
     return {
         **{name: plan.settings[name] for name in kept},
-        "target": targets,
+        "target": targets if all(targets) else [],
         "models": plan.models,
         "language": plan.language,
     }

@@ -91,7 +91,7 @@ class Watch:
 
 def _local(targets: dict[str | None, "Target"]) -> str | None:
     """The one target that this machine's cards can serve."""
-    local = [name for name, target in targets.items() if is_loopback(target.url.host) and not target.proxy]
+    local = [name for name, target in targets.items() if is_loopback(target.url.host) and not target.indirect]
     if not targets:
         raise SettingsError("--mx-smi and --mx-exporter read the same cards. Give one of them.")
     if not local:

@@ -1,0 +1,46 @@
+"""A command on this machine."""
+
+import contextlib
+
+import httpx2
+import psutil
+
+from metax_bench.launch.commands import arguments_for
+from metax_bench.launch.way import MARKER, Way, exit_reason
+
+
+class Local(Way):
+    def start(self) -> httpx2.URL:
+        url = self.take_port()
+        assert url
+        self.check_port_free(url)
+        command = arguments_for(self.section.command)
+        self._child = self.child(command, grace_s=self.section.grace_s, env=self.environment())
+        return url
+
+    def ended(self) -> str | None:
+        return None if (code := self._child.poll()) is None else exit_reason(code)
+
+    def _is_ours(self, pid: int | None) -> bool:
+        with contextlib.suppress(psutil.Error):
+            if pid:
+                process = psutil.Process(pid)
+                family = (each.pid for each in (process, *process.parents()))
+                return self._child.pid in family or process.environ().get(MARKER) == self.id
+        return False
+
+    def _listeners(self) -> set[int | None]:
+        """None stands for a process that we may not look into."""
+        with contextlib.suppress(psutil.AccessDenied):
+            return {
+                c.pid for c in psutil.net_connections("tcp") if c.status == "LISTEN" and c.laddr[1:] == (self.port,)
+            }
+        found: set[int | None] = set()
+        for process in psutil.process_iter():  # macOS shows each user only their own
+            with contextlib.suppress(psutil.Error):
+                ports = (c.laddr.port for c in process.net_connections("tcp") if c.status == "LISTEN")
+                found |= {process.pid} if self.port in ports else set()
+        return found or {None}
+
+    def holds_port(self) -> bool:
+        return self.delegates or all(map(self._is_ours, self._listeners()))

@@ -1,0 +1,113 @@
+"""What the ways of starting a server share."""
+
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import httpx2
+import msgspec
+
+from metax_bench.client.targets import parse_url, port_of
+from metax_bench.evidence.plan import Launch
+from metax_bench.launch.errors import LaunchError
+from metax_bench.launch.log import ServerLog
+from metax_bench.launch.secrets import resolved
+from metax_bench.launch.section import LaunchSpec
+from metax_bench.processes import Child
+
+MARKER = "METAX_LAUNCH_ID"  # in the environment of all that a launch starts
+POLL_S = 0.05
+_DELEGATES = re.compile(r"\b(docker|podman|nerdctl|sudo)\b")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return int(spare.getsockname()[1])
+
+
+class Way:
+    """`start` puts whatever must be undone on `stack`, and returns the address to call."""
+
+    def __init__(self, spec: LaunchSpec, launch_id: str, record: Launch, log: ServerLog, ends_at: float) -> None:
+        self.spec, self.id, self.log, self.ends_at = spec, launch_id, log, ends_at
+        self.record, self.section = msgspec.structs.replace(record), spec.section()
+        self.stack, self.port = contextlib.ExitStack(), 0
+        self.ready_by = time.monotonic() + self.section.ready_timeout_s
+        self.left_up = False  # whether stopping it failed
+
+    def start(self) -> httpx2.URL:
+        raise NotImplementedError
+
+    def ended(self) -> str | None:
+        """Why the server is gone, if it is."""
+        raise NotImplementedError
+
+    def holds_port(self) -> bool:
+        """Whether what listens on the port is what we started, as far as can be told."""
+        return True
+
+    @property
+    def fixed_port(self) -> bool:
+        return bool(self.spec.endpoint()) and self.spec.endpoint(1) == self.spec.endpoint(2)
+
+    @property
+    def delegates(self) -> bool:
+        """Whether the command has another program, which is no child of ours, hold the port."""
+        return bool(_DELEGATES.search(self.section.command))
+
+    def take_port(self, choose: Callable[[], int] = free_port) -> httpx2.URL | None:
+        """Fill in the commands, and give the endpoint if the file has one."""
+        self.port = port_of(parse_url(self.spec.endpoint(1, self.id), "The endpoint")) if self.fixed_port else choose()
+        self.section = self.spec.section(self.port, self.id)
+        return parse_url(text, "The endpoint") if (text := self.spec.endpoint(self.port, self.id)) else None
+
+    def busy(self) -> LaunchError:
+        cure = "Stop it, or write {port} in the endpoint and the command." if self.fixed_port else "Try again."
+        return LaunchError(f"Another program listens on port {self.port}, and it must not be measured instead. {cure}")
+
+    def check_port_free(self, url: httpx2.URL) -> None:
+        with contextlib.suppress(OSError), socket.create_connection((url.host, port_of(url)), timeout=2):
+            raise self.busy()
+
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, "PYTHONUNBUFFERED": "1", **resolved(self.section.env), MARKER: self.id}
+
+    def child(self, arguments: Sequence[str], **options: Any) -> Child:
+        """A program on this machine, whose output goes to the log."""
+        try:
+            child = Child(arguments, cwd=self.spec.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+        except OSError as error:
+            raise LaunchError(f"Cannot run {arguments[0]}: {error.strerror}. Install it, or put it on PATH.") from None
+        self.stack.enter_context(child)
+        assert child.stdout
+        self.log.follow(child.stdout)
+        return child
+
+    def failure(self, reason: str) -> LaunchError:
+        self.log.settle()
+        return LaunchError(reason, self.log.end())
+
+    def wait_for(self, done: Callable[[], object], pause_s: float = POLL_S) -> None:
+        while not done():
+            if time.time() > self.ends_at:
+                raise self.failure("The server was not ready within `max_hours`, or the time that --budget pays for.")
+            if reason := self.ended():
+                self.log.settle()
+                if done():
+                    return
+                raise self.failure(f"{reason} It never became ready.")
+            if time.monotonic() > self.ready_by:
+                limit_s = self.section.ready_timeout_s
+                raise self.failure(
+                    f"The server was not ready after {limit_s:g} s. To wait longer, raise `ready_timeout_s`."
+                )
+            time.sleep(pause_s)
+
+
+def exit_reason(code: int) -> str:
+    return f"The server was killed by signal {-code}." if code < 0 else f"The server ended with exit code {code}."
