@@ -97,6 +97,10 @@ class Layout:
         """The figures' captions, by name, in the order in which they appear."""
         return {}
 
+    def sheets(self) -> dict[str, list[list[str | float | None]]]:
+        """Further sheets for the workbook, by title, each with its header first."""
+        return {}
+
     def draw(self, evidence: "Evidence", figures: Path) -> None:
         """Write the figures into a folder."""
 

@@ -10,8 +10,9 @@ from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
 from metax_bench.language import Language
 from metax_bench.report.attribution import grade_name
+from metax_bench.report.layout import layout_for
 from metax_bench.report.sentences import Sentences
-from metax_bench.text import one_line
+from metax_bench.text import one_line, printable, width
 
 CSV_FILE, WORKBOOK_FILE = "results.csv", "results.xlsx"
 _COLUMNS = (
@@ -51,13 +52,13 @@ def as_csv_text(cell: Cell) -> Cell:
     return f"'{cell}" if isinstance(cell, str) and cell[:1] in tuple("=+-@\t\r") else cell
 
 
-def _csv(header: list[str], rows: list[list[Cell]]) -> bytes:
+def _csv(header: list[Cell], rows: list[list[Cell]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header, *(map(as_csv_text, row) for row in rows)])
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles Chinese
 
 
-def _workbook(header: list[str], sheets: dict[str, list[list[Cell]]]) -> bytes:
+def _workbook(sheets: dict[str, list[list[Cell]]], standard: list[Cell]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Font
@@ -65,11 +66,13 @@ def _workbook(header: list[str], sheets: dict[str, list[list[Cell]]]) -> bytes:
 
     book = Workbook(write_only=True)
     book.properties.creator = "metax-bench"
-    for title, rows in sheets.items():
+    for title, (header, *rows) in sheets.items():
         sheet = book.create_sheet(title)
-        sheet.freeze_panes, sheet.auto_filter.ref = "E2", f"A1:{get_column_letter(len(header))}{len(rows) + 1}"
-        for place, (*_, width) in enumerate(_COLUMNS, start=1):
-            sheet.column_dimensions[get_column_letter(place)].width = width
+        sheet.freeze_panes = "E2" if header == standard else "B2"
+        sheet.auto_filter.ref = f"A1:{get_column_letter(len(header))}{len(rows) + 1}"
+        fitted = (min(60, 4 + max(width(str(cell)) for cell in column)) for column in zip(header, *rows, strict=True))
+        for place, room in enumerate([room for *_, room in _COLUMNS] if header == standard else fitted, start=1):
+            sheet.column_dimensions[get_column_letter(place)].width = room
 
         def text(words: str, sheet: object = sheet, font: Font | None = None) -> object:
             cell = WriteOnlyCell(sheet, words)  # type: ignore[arg-type]
@@ -78,7 +81,7 @@ def _workbook(header: list[str], sheets: dict[str, list[list[Cell]]]) -> bytes:
                 cell.font = font
             return cell
 
-        sheet.append([text(name, font=Font(bold=True)) for name in header])
+        sheet.append([text(str(name), font=Font(bold=True)) for name in header])
         for row in rows:
             sheet.append(
                 [
@@ -96,12 +99,23 @@ def sheets_of(folder: RunFolder, summary: Summary) -> list[list[list[Cell]]]:
     return [list(rows_of(plan, each, summary.language)) for plan, each in ((folder.plan, summary), *inside)]
 
 
+def own_sheets(folder: RunFolder, summary: Summary) -> dict[str, list[list[Cell]]]:
+    """Those that a layout adds after the first, with their headers."""
+
+    def storable(cell: Cell) -> Cell:
+        return re.sub("[\ufffe\uffff\r]", "", printable(cell)) or None if isinstance(cell, str) else cell
+
+    sheets = layout_for(folder.plan, summary).sheets()
+    return {title: [list(map(storable, row)) for row in rows] for title, rows in sheets.items()}
+
+
 def spreadsheet_files(folder: RunFolder, summary: Summary) -> dict[str, bytes]:
-    say, sheets = summary.language, sheets_of(folder, summary)
-    header = [say(english, chinese) for english, chinese, _ in _COLUMNS]
+    say, (results, *inside) = summary.language, sheets_of(folder, summary)
+    header: list[Cell] = [say(english, chinese) for english, chinese, _ in _COLUMNS]
     names = [name for name, run in folder.runs().items() if run.sealed]
-    titles = [
-        say("Results", "结果"),
-        *(re.sub(r"[^\w .-]", "", f"{n} {name}")[:31] for n, name in enumerate(names, start=1)),
-    ]
-    return {CSV_FILE: _csv(header, sheets[0]), WORKBOOK_FILE: _workbook(header, dict(zip(titles, sheets, strict=True)))}
+    runs = {f"{n} {name}": [header, *rows] for n, (name, rows) in enumerate(zip(names, inside, strict=True), start=1)}
+    sheets = {say("Results", "结果"): [header, *results]}
+    for place, (title, rows) in enumerate((own_sheets(folder, summary) | runs).items(), start=1):
+        short = re.sub(r"[^\w .-]", "", title)[:31]
+        sheets[f"{short[:26]} {place}" if short in sheets else short] = rows
+    return {CSV_FILE: _csv(header, results), WORKBOOK_FILE: _workbook(sheets, header)}

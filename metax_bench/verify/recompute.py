@@ -69,7 +69,7 @@ def recompute(folder: RunFolder, loaded: Evidence | None = None) -> Recomputatio
         found.faults += [] if found.unconfirmed else [_fault_of(found.changes, name) for name in found.differing_files]
         return found
     if published.schema > 1:  # in format 1, files of these names are the author's own
-        found.faults += [] if loaded else spreadsheet_faults(folder, published)
+        found.faults += [] if loaded else spreadsheet_faults(folder, published, published.release == summary.release)
         found.covered |= {CSV_FILE, WORKBOOK_FILE, STATISTICS}
     if published.release == summary.release:
         found.wording_compared = True

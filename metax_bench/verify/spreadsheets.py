@@ -9,7 +9,16 @@ from typing import Any
 from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.summary import Summary
-from metax_bench.report.spreadsheets import CSV_FILE, FIGURES, KEY, WORKBOOK_FILE, Cell, as_csv_text, sheets_of
+from metax_bench.report.spreadsheets import (
+    CSV_FILE,
+    FIGURES,
+    KEY,
+    WORKBOOK_FILE,
+    Cell,
+    as_csv_text,
+    own_sheets,
+    sheets_of,
+)
 from metax_bench.verify.numbers import agrees
 
 Rows = Iterable[Sequence[Any]]
@@ -38,12 +47,27 @@ def _first_wrong_row(found: list[Rows], expected: list[list[list[Cell]]]) -> int
     return None
 
 
-def spreadsheet_faults(folder: RunFolder, published: Summary) -> Iterator[Fault]:
+def _first_wrong_own_row(found: list[Rows], expected: list[list[list[Cell]]], whole: bool) -> int | None:
+    """Of a layout's own sheets. In another release's the words may differ, and there may be fewer columns."""
+    for rows, own in zip(found, expected, strict=True):
+        for number, (row, true) in enumerate(zip(rows, own, strict=True), start=1):
+            padded, left = [*row, *[None] * (len(true) - len(row))], iter(true)
+            figures = (cell for cell in row if isinstance(cell, int | float))
+            in_order = all(any(agrees(figure, cell) for cell in left) for figure in figures)
+            if not (agrees(padded, true) if whole else in_order and (number == 1 or row[0] == true[0])):
+                return number
+    return None
+
+
+def spreadsheet_faults(folder: RunFolder, published: Summary, same_release: bool) -> Iterator[Fault]:
     present = [path for name, path in folder.files().items() if name in (CSV_FILE, WORKBOOK_FILE)]
     expected = sheets_of(folder, published) if present else []
     for path in present:
+        own = [] if path.name == CSV_FILE else list(own_sheets(folder, published).values())
         try:
-            wrong = _first_wrong_row(_read(path), expected[:1] if path.name == CSV_FILE else expected)
+            first, *rest = _read(path)
+            wrong = _first_wrong_row([first, *rest[len(own) :]], expected[:1] if path.name == CSV_FILE else expected)
+            wrong = wrong or _first_wrong_own_row(rest[: len(own)], own, same_release)
         except ImportError:
             raise
         except Exception:  # a stranger's workbook can fail its reader in any way
