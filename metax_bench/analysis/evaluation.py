@@ -14,7 +14,7 @@ from metax_bench.analysis.tables import load_calls
 from metax_bench.evidence.flags import Fault, Finding, Flag
 from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.plan import Plan
-from metax_bench.evidence.record import Operation, SavedReply
+from metax_bench.evidence.record import Attribution, Operation, SavedReply
 from metax_bench.evidence.summary import Measurement
 from metax_bench.language import Language
 
@@ -56,6 +56,7 @@ class Evaluation:
     files: dict[str, bytes] = dataclasses.field(default_factory=dict)  # any other derived files, by name
     faults: list[Fault] = dataclasses.field(default_factory=list)  # where the plan contradicts itself or its benchmark
     findings: list[Finding] = dataclasses.field(default_factory=list)
+    attributions: dict[str, Attribution] | None = None  # by model, where the calls lie in other folders
 
 
 def evaluate(evidence: Evidence) -> Evaluation:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from metax_bench.evidence.plan import Plan
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import value_text
 from metax_bench.suites.capacity.names import GAP_PARTS, OF_A_TURN, OF_AN_INTERVAL, given, turn_names
@@ -17,6 +18,13 @@ MOST_IN_A_TIMELINE = 48  # levels
 
 
 class CapacityLayout(Opening):
+    headlines = ("max_load", "peak_tokens_per_s", "inputs_per_s")
+
+    @classmethod
+    def seconds_a_group(cls, plan: Plan) -> float | None:
+        duration = plan.settings.get("duration")
+        return duration and duration + plan.settings.get("ramp", 0)
+
     def result(self) -> list[Part]:
         say = self.say
         columns = {
