@@ -53,3 +53,9 @@ def load(kind: Group, name: str) -> Any:
             f"The plug-in {name!r} of {packages} cannot be loaded: {cause}. Install it again.",
             f"无法加载 {packages} 的插件 {name!r}（{type(error).__name__}）。请重新安装。",
         ) from None
+
+
+def check(kind: Group, name: str) -> None:
+    """Raise what `load` would. Our own plug-ins are taken on trust, which keeps their libraries out of memory."""
+    if {module.partition(".")[0] for module in modules(kind, name)} != {__package__}:
+        load(kind, name)

@@ -72,6 +72,11 @@ def buffered(calls: pd.DataFrame) -> Iterator[Flag]:
         yield Flag.of("buffered", model=model, count=len(hit), n=n)
 
 
+def batched(calls: pd.DataFrame) -> Iterator[Flag]:
+    for model, hit, n in _affected(calls, ~calls.sampled):
+        yield Flag.of("batched", model=model, count=n - len(hit), n=n)
+
+
 def missing_usage(calls: pd.DataFrame) -> Iterator[Flag]:
     uncounted = calls.ok & calls.completion_tokens.isna()
     if uncounted.any():
@@ -141,6 +146,7 @@ TIMING_CHECKS = (
     unequal_lengths,
     dependent_calls,
     few_samples,
+    batched,
 )
 
 

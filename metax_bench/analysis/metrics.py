@@ -16,8 +16,19 @@ def qualified_models(lines: pd.DataFrame) -> "pd.Series[str]":
     return lines.model.mask(lines.target.notna(), lines.model + AT + lines.target.fillna(""))
 
 
+def _in_the_sample(calls: pd.DataFrame) -> "pd.Series[bool]":
+    """The calls that drew less than any of their group that was read in batches.
+
+    Others may have their gaps too, but for a reason: the load was lighter then, or the reply was short.
+    """
+    if "batched" not in calls or not calls.batched.any():
+        return pd.Series(True, calls.index)
+    lowest = calls.draw.where(calls.batched.eq(True)).groupby([calls.model, calls.group.fillna("")]).transform("min")
+    return ~(calls.draw >= lowest)
+
+
 def with_metrics(calls: pd.DataFrame) -> pd.DataFrame:
-    """The calls, with `output_tokens`, `buffered`, `silent_end`, `tpot_ms` and the two speeds added.
+    """The calls, with `output_tokens`, `buffered`, `sampled`, `silent_end`, `tpot_ms` and the two speeds added.
 
     `model` becomes the qualified name, so that no statistic pools two targets; `asked_model` keeps the model's own.
     """
@@ -31,6 +42,17 @@ def with_metrics(calls: pd.DataFrame) -> pd.DataFrame:
     in_clumps = calls.chunks >= FEWEST_TO_JUDGE_BUFFERING * calls.bursts
     all_at_once = (calls.bursts == 1) & (streamed >= FEWEST_TO_JUDGE_BUFFERING)
     buffered = in_clumps | all_at_once
+    sampled = _in_the_sample(calls)
+    if not sampled.all():  # what a call that was read in batches cannot show is told by the sample of its group
+        groups = [calls.model, calls.group.fillna("")]
+        buffered |= calls.batched.eq(True) & (
+            buffered.where(sampled).astype(float).groupby(groups).transform("mean") > 0.5
+        )
+        answers_later = (sampled & (calls.first_answer_ms > calls.ttft_ms)).groupby(groups).transform("any")
+        calls = calls.assign(
+            max_gap_ms=calls.max_gap_ms.where(sampled),
+            first_answer_ms=calls.first_answer_ms.where(sampled | ~answers_later),
+        )
 
     decoding_ms = calls.last_token_ms.fillna(calls.total_ms) - calls.ttft_ms
     silence_ms = calls.total_ms - calls.last_token_ms
@@ -43,6 +65,7 @@ def with_metrics(calls: pd.DataFrame) -> pd.DataFrame:
     return calls.assign(
         output_tokens=output,
         buffered=buffered,
+        sampled=sampled,
         silent_end=silent_end,
         tpot_ms=tpot_ms,
         decode_tokens_per_s=1e3 / tpot_ms,

@@ -23,6 +23,14 @@ WORDING: Wording = {
         "样本太少，不足以估计 P95：n = {n}，而 95% 置信区间需要 {needed} 次，中位数需要 {for_median} 次。"
         "这么短的运行也无法判断相邻调用是否相关。标有 † 的数值仅供参考；请使用 --runs {needed} 或更多。",
     ),
+    "batched": (
+        "{model}: so many calls were in flight that most were read in batches. Every first token and every end has its "
+        "own time. The gaps between chunks, and a first answer that follows reasoning, come from {count:,} of {n:,} "
+        "calls, drawn by lot. To observe them all, give the capacity suite a --limit on max_gap_ms.",
+        "{model}：同时进行的调用很多，因此大多数调用是成批读取的。每次调用的首个 token 和结束都有各自的时间。"
+        "数据块之间的间隔，以及推理之后的首个回答 token，来自 {n:,} 次调用中抽签选出的 {count:,} 次。"
+        "若要全部观测，请在 capacity 测试中对 max_gap_ms 设置 --limit。",
+    ),
     "drift": (
         "{model} was not steady: {drifted}. Its figures blend the two and depend on the run's length. If it was warming "
         "up, use --warmup; else find what changed, and run again.",

@@ -27,7 +27,7 @@ from metax_bench.client.failures import explained, http_failure
 from metax_bench.client.options import RequestOptions
 from metax_bench.client.request import Message, Request
 from metax_bench.client.result import SIMULATED_HEADER, SURELY_SECRET, CallError, ChatResult, result_of
-from metax_bench.client.shaping import shaped
+from metax_bench.client.shaping import cap_of, shaped
 from metax_bench.client.targets import PLATFORM_DEFAULT_MODEL, Target, open_target, redact
 from metax_bench.client.wire.engine import engine
 from metax_bench.client.wire.exchange import Exchange, Pacer, Reader, WireError
@@ -177,6 +177,7 @@ class MetaXClient:
         reply.request = request.body()
         exchange = Exchange(reply, reply.request, pacer)
         exchange.listener, exchange.patient, exchange.timeout_s = listener, request.patient, request.timeout_s
+        exchange.draw, exchange.cap = request.draw, cap_of(request.parameters)
         try:
             await self._carry("POST", request.path, exchange, request.headers)
         except asyncio.CancelledError:
@@ -199,6 +200,7 @@ class MetaXClient:
 
     def _log(self, request: Request, exchange: Exchange, reply: Reply, writer: Writer | None) -> ChatResult:
         result = result_of(request, exchange, reply, self.target)
+        self.pool.batching.learn(exchange)
         saved = None
         if exchange.status in (400, 422) and (field := self._refused_field(request, exchange)):
             self._refused.setdefault(request.model, set()).add(field)

@@ -50,6 +50,8 @@ class Request:
     retries: int = 0  # how many more attempts a 429, a 5xx or a lost connection may get
     input_tokens: int | None = None  # the length that a generated prompt is meant to have
     patient: bool = False  # the time-out then limits each silence, and not the whole call
+    every_chunk: bool = False  # whether its chunks need their own times even in a crowd, as for a limit on the gaps
+    draw: float | None = None  # a job sets it, for the sample of a crowd
     case: dict[str, Any] | None = None  # if given, the reply's text is saved with it in replies.jsonl
     timeout_s: float | None = None  # instead of the client's
     path: str = "/chat/completions"

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import email.utils
 import json
+import math
 import os
 import time
 from itertools import pairwise
@@ -16,7 +17,6 @@ from metax_bench.client.dialects.logprobs import read_logprobs
 from metax_bench.client.failures import call_failure, explained
 from metax_bench.client.options import INPUT_ONLY_APIS
 from metax_bench.client.request import Request
-from metax_bench.client.shaping import cap_of
 from metax_bench.client.targets import Target, redact, spellings
 from metax_bench.client.usage import tokens
 from metax_bench.client.wire.exchange import Exchange, WireError, milliseconds
@@ -101,6 +101,9 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
     answered, first_answer = bool(times), reply.first_answer
     if unstreamed := reply.whole and not _asked_to_stream(reply.request):
         times, first_answer = [], None  # nothing shows when its tokens were made
+    batched = exchange.batched_after is not None
+    if first_answer and first_answer > (exchange.batched_after or math.inf):
+        first_answer = None  # it has the stamp of a later chunk
     record = Record(
         id=os.urandom(16).hex(),
         timestamp=timestamp(exchange.wall if exchange.sent else None),
@@ -123,7 +126,7 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         target=request.target,
         session=request.session,
         asked_input_tokens=None if input_only else request.input_tokens,
-        asked_output_tokens=None if input_only else cap_of(request.parameters),
+        asked_output_tokens=None if input_only else exchange.cap,
         turn=request.turn,
         group=request.group,
         settled=kind not in UNFINISHED and not (kind in RETRYABLE and request.retries > 0),
@@ -150,7 +153,9 @@ def result_of(request: Request, exchange: Exchange, reply: Reply, target: Target
         reply_sha256=reply_sha256(content, tool_calls, logprobs) if answered or logprobs or not kind else None,
         usage=reply.usage and scrubbed(reply.usage),
         server_timings=reply.timings and scrubbed(reply.timings),
-        chunk_gaps_us=[int((later - earlier) * 1e6 + 0.5) for earlier, later in pairwise(times)] if times else None,
+        chunk_gaps_us=[int((b - a) * 1e6 + 0.5) for a, b in pairwise(times)] if times and not batched else None,
+        draw=exchange.draw,
+        batched=batched or None,
     )
     reasoning = redact(reply.reasoning, secrets, SURELY_SECRET)
     return ChatResult(content, reasoning, tool_calls, record, _retry_after_s(headers.get("retry-after")), logprobs)

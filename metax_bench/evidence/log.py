@@ -5,7 +5,8 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -21,6 +22,8 @@ from metax_bench.evidence.notes import Note, NoteFile, logged_ids, take_unlogged
 from metax_bench.evidence.paths import patiently
 from metax_bench.evidence.record import Operation, Record, SavedReply
 
+APPENDING = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+
 
 class Writer(Protocol):
     def write(self, record: Record, reply: SavedReply | None = None) -> None:
@@ -34,24 +37,31 @@ class NotingWriter(Writer, Protocol):
 
 
 def _append(path: Path, line: bytes) -> None:
-    """Add one whole line, or leave the file as it was."""
-    with path.open("a+b", buffering=0) as file:
-        size = file.tell()
-        if size:
-            file.seek(size - 1)
-            if file.read(1) != b"\n":  # another process died in the middle of its line
+    """Add one whole line, or leave the file as it was. It is opened each time, as it may have been moved away."""
+    file = os.open(path, APPENDING, 0o666)
+    try:
+        if size := os.lseek(file, 0, os.SEEK_END):
+            os.lseek(file, size - 1, os.SEEK_SET)
+            if os.read(file, 1) != b"\n":  # another process died in the middle of its line
                 line = b"\n" + line
         try:
             rest = line + b"\n"
             while rest:
-                rest = rest[file.write(rest) :]
+                rest = rest[os.write(file, rest) :]
         except OSError:
-            file.truncate(size)
+            os.ftruncate(file, size)
             raise
+    finally:
+        os.close(file)
 
 
 def _cannot_write(where: Path, error: OSError) -> str:
     return f"Cannot write evidence in {shown(where)}: {error.strerror}. Free some space, or choose another folder."
+
+
+@lru_cache(maxsize=4)
+def _day_file(folder: Path, day: date) -> Path:
+    return folder / f"metax-{day:%Y%m%d}.jsonl"
 
 
 class DailyLog:
@@ -63,7 +73,7 @@ class DailyLog:
 
     @property
     def path(self) -> Path:
-        return self.folder / f"metax-{datetime.now(UTC):%Y%m%d}.jsonl"
+        return _day_file(self.folder, datetime.now(UTC).date())
 
     def check(self) -> None:
         """Find out before a call, not after it, that it could not be logged."""
@@ -77,12 +87,15 @@ class DailyLog:
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
-        with self._lock_file.open("ab", buffering=0) as lock:
-            lock_descriptor(lock.fileno(), poll_interval=0.001)
+        lock = os.open(self._lock_file, APPENDING, 0o666)
+        try:
+            lock_descriptor(lock, poll_interval=0.001)
             try:
                 yield
             finally:
-                unlock_descriptor(lock.fileno())
+                unlock_descriptor(lock)
+        finally:
+            os.close(lock)
 
     def write(self, record: Record, reply: SavedReply | None = None) -> None:
         self.append(msgspec.json.encode(record))

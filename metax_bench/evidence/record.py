@@ -88,6 +88,8 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     most_cost: float | None = None  # as bounded before it was sent, in its price's currency
     timeout_s: float | None = None  # if it was raised above the plan's
     scored: bool | None = None  # if so, a failure of the service leaves its item owed
+    draw: float | None = None  # its lot, from 0 to 1: in a crowd, the lowest have every chunk read on arrival
+    batched: bool | None = None  # if so, the times between its first token and its end were not observed
 
     @property
     def qualified_model(self) -> str:

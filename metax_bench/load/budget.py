@@ -5,6 +5,7 @@ import math
 import msgspec
 
 from metax_bench.client.request import Request
+from metax_bench.client.shaping import cap_of
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.counts import Counted, may_be_billed
 from metax_bench.evidence.folder import RunFolder, read_lines
@@ -32,9 +33,8 @@ def most_tokens(request: Request) -> tuple[int, int]:
     size = len(msgspec.json.encode([request.messages, parameters.get("tools")])) + TEMPLATE_TOKENS
     if shape := parameters.get("response_format"):  # some servers put the schema into the prompt
         size += len(msgspec.json.encode(shape))
-    caps = [cap for name in ("max_tokens", "max_completion_tokens") if (cap := parameters.get(name)) and cap > 0]
     media = any(_has_media(message.get("content")) for message in request.messages)
-    return UNBOUNDED if media else size, max(caps, default=UNCAPPED_OUTPUT_TOKENS)
+    return UNBOUNDED if media else size, cap_of(parameters) or UNCAPPED_OUTPUT_TOKENS
 
 
 def most_cost_of(request: Request, price: Price) -> float | None:

@@ -11,6 +11,8 @@ from metax_bench.client.wire.engine import engine
 from metax_bench.load.job import Caller
 from metax_bench.load.slots import Ready, Session, Slot, Slots, at_once, task_group
 
+USERS_A_TURN = 16  # starting a whole wave of them at once would keep the loop from the first tokens
+
 
 async def keep_full(
     job: Caller,
@@ -26,15 +28,18 @@ async def keep_full(
         while not job.stopped and (session := next(sessions, None)):
             await session()
 
-    async with task_group() as tasks:
-        first_wave = [tasks.create_task(user()) for _ in range(slots.width)]
+    async with task_group(slots.width) as tasks:
+        users = [tasks.create_task(user()) for _ in range(slots.width)]
         for client in dict.fromkeys(map(job.clients.client_for, models)):
             await client.pool.connect_ahead(slots.width)
         await engine().turn()  # turns go in order, so the first wave is built by now
         opening = tasks.create_task(slots.open(await ready(), ramp_s))
-        second_wave = [tasks.create_task(user()) for _ in range(slots.width)]
-        if first_wave:  # `await task` would cancel that task alone, and its slot would let one more call go
-            await asyncio.wait([*first_wave, *second_wave])
+        for number in range(slots.width):
+            users.append(tasks.create_task(user()))
+            if not number % USERS_A_TURN:
+                await engine().turn()
+        if users:  # `await task` would cancel that task alone, and its slot would let one more call go
+            await asyncio.wait(users)
         opening.cancel()  # a run that stops need not sit out its ramp
 
 

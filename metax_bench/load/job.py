@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import os
+import random
 import threading
 import time
 import uuid
@@ -16,6 +17,7 @@ from metax_bench.client.request import Request
 from metax_bench.client.result import ChatResult
 from metax_bench.client.wire.engine import engine
 from metax_bench.client.wire.exchange import Pacer
+from metax_bench.clocks import wall_time
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.failures import MODEL_ENDING, RETRYABLE, RUN_ENDING, UNFINISHED, is_the_services
@@ -55,6 +57,7 @@ class Caller:
         self.budget = None if budget is None else Budget(plan, budget)
         self.cancel: threading.Event | None = None
         self.done = 0
+        self._lots = None if any("gap_ms" in name for name in plan.thresholds) else random.Random(plan.run_id)
         self._earlier: dict[tuple[str, str, str | None, str | None], int | None] = {}
 
     @property
@@ -99,6 +102,8 @@ class Caller:
             return None
         scored = request.patient and request.case is not None
         request.attempt, request.retries = attempt, max(0, request.retries - (0 if scored else attempt - 1))
+        if self._lots and not (request.every_chunk or request.patient):
+            request.draw = self._lots.randrange(10**6) / 10**6
         client, model, target = self.clients.route(request.model)
         while not self.stopped and request.model not in self.refused:
             sent = client.prepared(dataclasses.replace(request, model=model, target=target) if target else request)
@@ -271,7 +276,7 @@ class _Admission(Pacer):
                 job.stop(Flag.of("budget", limit=budget.limit))
         if job.cancel and job.cancel.is_set():
             job.stop(Flag("interrupted"))
-        self._note.at = time.time()
+        self._note.at = wall_time()
         if job.stopped or self._model in job.refused or not job.note(self._note):
             self._pacer.leave()
             raise _NotSentError

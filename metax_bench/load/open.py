@@ -25,7 +25,7 @@ async def open_loop(
     await pool.connect_ahead(min(slots.width, CONNECT_AHEAD))
     start = await ready() + BUILD_AHEAD_S
     room = asyncio.Semaphore(2 * slots.width)  # a backlog stays in the schedule, where it takes no memory
-    async with task_group() as tasks:
+    async with task_group(slots.width) as tasks:
         tasks.create_task(slots.open(start))
         for due, session in sessions:
             await room.acquire()

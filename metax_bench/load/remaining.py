@@ -25,6 +25,8 @@ def remaining(folder: RunFolder) -> Plan:
 
     def left(block: Block) -> int:
         group = block.model, block.group
+        if block.turns:
+            return max(0, block.count - block.turns * settled["operation", *group, block.phase])
         if not block.whole:
             return max(0, block.count - settled[block.kind, *group, block.phase])
         if group not in latest or (group, latest[group]) in cut:

@@ -8,9 +8,12 @@ from time import perf_counter as now
 from typing import Any
 
 from metax_bench.client.wire.exchange import Pacer
+from metax_bench.load.process import no_collections_for
 
 # Up to this many, a call is logged before the next is sent. Beyond it, waiting for that would thin the load.
 LOG_FIRST_UP_TO = 64
+# A wider wave is spread a little. Its first tokens would otherwise come faster than they can be read.
+AT_ONCE, STARTS_A_SECOND = 256, 10_000
 
 Session = Callable[[], Coroutine[Any, Any, None]]  # makes one call, or the calls of one conversation
 Ready = Callable[[], Awaitable[float]]  # told that a load is ready, it gives the instant at which to start
@@ -26,11 +29,12 @@ async def sleep_until(instant: float) -> None:
 
 
 @contextlib.asynccontextmanager
-async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """A TaskGroup that raises its first failure as it is."""
+async def task_group(streams: int) -> AsyncIterator[asyncio.TaskGroup]:
+    """A TaskGroup for the calls of a load, which raises its first failure as it is."""
     try:
-        async with asyncio.TaskGroup() as group:
-            yield group
+        with no_collections_for(streams):
+            async with asyncio.TaskGroup() as group:
+                yield group
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
 
@@ -49,6 +53,7 @@ class Slots:
     async def open(self, start: float, ramp_s: float = 0) -> None:
         """Add the slots at `start`, or one by one over a ramp."""
         self.start = start
+        ramp_s = max(ramp_s, (self.width - AT_ONCE) / STARTS_A_SECOND)
         for slot in range(self.width):
             await sleep_until(due := start + ramp_s * slot / self.width)
             self.free.put_nowait(due)

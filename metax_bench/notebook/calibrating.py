@@ -89,6 +89,6 @@ def calibrate(
             made.append(trial(tool, level))
             write_file(calibration.folder / TRIALS, msgspec.json.encode(made))
     except KeyboardInterrupt:
-        way = f'Run this cell again to finish; after a restart, first set resume = "{shown(calibration.folder)}".'
+        way = f'Run this cell again to finish; after a restart, first set resume = "{Path(shown(calibration.folder)).as_posix()}".'
         raise MetaXError(f"Stopped. The finished trials are kept. {way}") from None
     return calibration

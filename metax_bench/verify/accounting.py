@@ -157,7 +157,9 @@ def _contradiction(call: Record) -> Problem | None:
             "Its first token, last token and end are out of order.",
             "其首个 token、最后一个 token 和结束的先后顺序不对。",
         )
-    if call.ttft_ms is not None or call.chunks or gaps:
+    if call.batched and (call.chunk_gaps_us is not None or call.draw is None):
+        return "It was read in batches, yet has gaps or no draw.", "它是成批读取的，却记录了间隔，或没有抽签值。"
+    if not call.batched and (call.ttft_ms is not None or call.chunks or gaps):
         spanned = (call.last_token_ms or 0) - (call.ttft_ms or 0)
         if abs(spanned - sum(gaps) / 1e3) > ROUNDING_MS * (1 + len(gaps) / 4) or call.chunks not in (
             None,

@@ -91,7 +91,6 @@ class Reply(Reader):
         self._reasoning: list[str] = []
         self._tool_calls: dict[object, dict[str, Any]] = {}
         self._first_tool_call: float | None = None
-        self.token_times: list[float] = []  # of each chunk that carried content, reasoning or a tool call
         self.last_event: float | None = None
         self.done = False
         self.whole = False  # whether it came as one JSON document, and not as a stream
@@ -108,10 +107,6 @@ class Reply(Reader):
         self.tool_calls: list[dict[str, Any]] = []
         self.first_answer: float | None = None
         self.logprobs: list[object] = []  # of each chunk that had any, as the server put them
-
-    @property
-    def progressed(self) -> float | None:
-        return self.token_times[-1] if self.token_times else None
 
     def feed(self, times: list[float], pieces: list[bytes]) -> None:
         if self.last_event is None:

@@ -22,6 +22,11 @@ class EventStream:
         data = self._data
         for at, piece in zip(times, pieces, strict=True):
             plain = self._begun and not self._line and not self._after_cr and piece[-1:] == b"\n"
+            whole = plain and not data and piece.find(b"\n") == len(piece) - 2 and b"\r" not in piece
+            if whole and piece[:6] == b"data: ":  # one event, as nearly every piece is
+                events.append((at, self._type, piece[6:-2]))
+                self._type = b""
+                continue
             for line in piece.splitlines() if plain else self._mend(piece):
                 if line[:6] == b"data: ":
                     data.append(line[6:])

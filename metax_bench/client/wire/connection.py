@@ -4,23 +4,29 @@ import asyncio
 import contextlib
 import socket
 import ssl
-import time
 from time import perf_counter as now
 
 import httptools
 
+from metax_bench.client.wire.batching import Batching
 from metax_bench.client.wire.engine import Engine
 from metax_bench.client.wire.exchange import Exchange, WireError
+from metax_bench.client.wire.poller import Haste
 from metax_bench.client.wire.tls import Tls
+from metax_bench.clocks import wall_time
+from metax_bench.sockets import socket_failure
 
 PIECES_PER_BATCH = 256  # parsing this many takes about half a millisecond
+PIECES_PER_LOOK = 4  # at whether a stream outside the sample may rest
 MAX_HEAD_BYTES = 1 << 20
 PROMPT_CLOSE_S = 0.1
 
 
 class Connection:
-    def __init__(self, engine: Engine, sock: socket.socket, tls: Tls | None, connect_s: float) -> None:
-        self.socket, self._tls, self._engine = sock, tls, engine
+    def __init__(
+        self, engine: Engine, sock: socket.socket, tls: Tls | None, connect_s: float, batching: Batching
+    ) -> None:
+        self.socket, self._tls, self._engine, self._batching = sock, tls, engine, batching
         self.connect_s: float | None = connect_s  # charged to the first call that uses it
         self.idle_since: float | None = None
         self.open = True
@@ -32,15 +38,17 @@ class Connection:
 
     def send(self, request: bytes, exchange: Exchange) -> asyncio.Future[None]:
         """Write a request. The future is done when its reply is complete or has failed."""
+        self.on_body = exchange.pieces.append  # the parser then runs no Python for a chunk
         self._exchange, self._parser = exchange, httptools.HttpResponseParser(self)
         self._done: asyncio.Future[None] = self._engine.loop.create_future()
         self._batch, self._head_bytes, self._reusable = 1, 0, False
-        self._engine.poller.prefer(self, urgent=True)
+        self._left_out: bool | None = None  # of a crowd's sample; decided at the first token
+        self._engine.poller.prefer(self, Haste.FIRST)
         if exchange.body:
             exchange.connect_s, self.connect_s = self.connect_s, None
         if self._tls:
             exchange.tls, request = self._tls, self._tls.encrypt(request)
-        self._unsent, exchange.wall = memoryview(request), time.time()
+        self._unsent, exchange.wall = memoryview(request), wall_time()
         exchange.sent = exchange.latest = now()
         self._write()
         if self._unsent:
@@ -73,26 +81,41 @@ class Connection:
                 return
             if at > exchange.latest:
                 exchange.latest = at
-            if waited > exchange.lag_s:
+            if waited > exchange.lag_s and not exchange.resting:
                 exchange.lag_s = waited
             if exchange.status is None:
                 self._count_head(data)
-            self._parser.feed_data(data)
+            try:
+                self._parser.feed_data(data)
+            finally:
+                exchange.times += [exchange.latest] * (len(exchange.pieces) - len(exchange.times))
             if exchange.complete:
                 self._finish()
             elif ended:
                 self._ended(exchange)
-            elif len(exchange.pieces) >= self._batch:
+            elif exchange.resting or len(exchange.pieces) >= self._batch:
                 exchange.hand_over()
                 if not (exchange.reader.eager or exchange.listener):
-                    self._batch = PIECES_PER_BATCH
-                    self._engine.poller.prefer(self, urgent=False)
+                    self._plan_next_read(exchange)
         except ssl.SSLError as error:
             self.close(WireError("tls", f"TLS failed: {error.reason}"))
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             self.close(WireError("malformed", f"The reply is not valid HTTP: {error}"))
         except WireError as error:
             self.close(error)
+
+    def _plan_next_read(self, exchange: Exchange) -> None:
+        poller = self._engine.poller
+        if self._left_out is None:
+            self._left_out = poller.stamps_arrivals and self._batching.leaves_out(exchange)
+            self._batch = PIECES_PER_LOOK if self._left_out else PIECES_PER_BATCH
+        pause = self._batching.pause(exchange) if self._left_out else None
+        exchange.resting = pause is not None
+        if pause:
+            exchange.batched_after = exchange.batched_after or exchange.latest
+            poller.rest(self, *pause)
+        else:
+            poller.prefer(self, Haste.SPARE if self._left_out else Haste.EVERY)
 
     def _count_head(self, data: bytes) -> None:
         self._head_bytes += len(data)
@@ -113,7 +136,7 @@ class Connection:
     def lost(self, error: OSError) -> None:
         self._note_close()
         kind = "truncated" if self._exchange and self._exchange.status else "disconnected"
-        self.close(WireError(kind, f"The connection broke: {error.strerror}"))
+        self.close(WireError(kind, f"The connection broke: {socket_failure(error)}"))
 
     def on_header(self, name: bytes, value: bytes) -> None:
         assert self._exchange
@@ -123,12 +146,6 @@ class Connection:
         assert self._exchange and self._parser
         if (status := self._parser.get_status_code()) >= 200:  # 1xx only announces the reply
             self._exchange.begin(status)
-
-    def on_body(self, data: bytes) -> None:
-        exchange = self._exchange
-        assert exchange
-        exchange.times.append(exchange.latest)
-        exchange.pieces.append(data)
 
     def on_message_complete(self) -> None:
         assert self._exchange and self._parser

@@ -14,13 +14,14 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from metax_bench.client.wire.poller import new_poller
+from metax_bench.clocks import punctual
 
 T = TypeVar("T")
 
 
 class Engine:
     def __init__(self) -> None:
-        self.loop = asyncio.SelectorEventLoop()
+        self.loop = punctual(asyncio.SelectorEventLoop())
         self.poller = new_poller(self.loop)
         self._turns: deque[asyncio.Future[None]] = deque()
         threading.Thread(target=self.loop.run_forever, name="metax-bench", daemon=True).start()

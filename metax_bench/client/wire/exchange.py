@@ -1,9 +1,9 @@
 """One request and its reply on the wire: the instants, and the stamped bytes that wait to be parsed."""
 
-import time
 from time import perf_counter as now
 
 from metax_bench.client.wire.tls import Tls
+from metax_bench.clocks import wall_time
 
 MAX_REPLY_BYTES = 256 << 20
 
@@ -37,11 +37,7 @@ class Reader:
 
     def __init__(self) -> None:
         self.body = bytearray()
-
-    @property
-    def progressed(self) -> float | None:
-        """When the reply last got further. A keep-alive does not count."""
-        return None
+        self.token_times: list[float] = []  # of each chunk that carried content, reasoning or a tool call
 
     def begin(self, status: int, headers: dict[str, str]) -> None:
         """The reply's head has arrived."""
@@ -61,9 +57,13 @@ class Exchange:
         self.listener: Reader | None = None  # gets the same bytes, as they come
         self.timeout_s: float | None = None  # instead of the pool's
         self.patient = False  # whether the time-out limits each silence, and not the whole
+        self.draw: float | None = None  # its lot in the sample of a crowd; without one, it is never read in batches
+        self.cap: int | None = None  # on the reply's tokens
+        self.resting = False  # whether its socket is being left unread
+        self.batched_after: float | None = None  # the last stamp before that first happened
         self.due: float | None = None  # None until the pacer has let it go
         self.sent: float | None = None
-        self.wall = time.time()
+        self.wall = wall_time()
         self.latest = 0.0  # of the last bytes received, or of the failure
         self.connect_s: float | None = None
         self.queue_s: float | None = None
@@ -75,7 +75,7 @@ class Exchange:
         self.failure: WireError | None = None
         self.times: list[float] = []
         self.pieces: list[bytes] = []
-        self._size = 0
+        self.size = 0
 
     def begin(self, status: int) -> None:
         self.status = status
@@ -84,9 +84,10 @@ class Exchange:
 
     def hand_over(self) -> None:
         """Give the reader the pieces that have gathered."""
-        times, pieces, self.times, self.pieces = self.times, self.pieces, [], []
-        self._size += sum(map(len, pieces))
-        if self._size > MAX_REPLY_BYTES:
+        times, pieces, self.times = self.times, self.pieces.copy(), []
+        self.pieces.clear()
+        self.size += sum(map(len, pieces))
+        if self.size > MAX_REPLY_BYTES:
             raise WireError("too_large", f"The reply passed the limit of {MAX_REPLY_BYTES >> 20} MiB")
         self.reader.feed(times, pieces)
         if self.listener:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import socket
 import ssl
 from functools import cached_property
@@ -12,6 +11,7 @@ import h11
 import httpx2
 
 from metax_bench.client.targets import Target, port_of
+from metax_bench.client.wire.batching import Batching
 from metax_bench.client.wire.connection import Connection
 from metax_bench.client.wire.engine import Engine
 from metax_bench.client.wire.exchange import Exchange, WireError
@@ -19,6 +19,7 @@ from metax_bench.client.wire.poller import READ_SIZE
 from metax_bench.client.wire.stalls import Stalls
 from metax_bench.client.wire.tls import Tls
 from metax_bench.errors import SettingsError
+from metax_bench.sockets import socket_failure
 
 MAX_IDLE_S = 4.0  # many servers hang up after 5 s, and a request that crosses their close would fail
 
@@ -26,7 +27,8 @@ MAX_IDLE_S = 4.0  # many servers hang up after 5 s, and a request that crosses t
 async def _while_it_progresses(exchange: Exchange, ended: asyncio.Future[None], silence_s: float) -> None:
     while not ended.done():
         exchange.hand_over()
-        if (left_s := (exchange.reader.progressed or exchange.sent or 0) + silence_s - now()) <= 0:
+        progressed = (exchange.reader.token_times or [exchange.sent or 0])[-1]  # a keep-alive does not count
+        if (left_s := progressed + silence_s - now()) <= 0:
             raise TimeoutError
         await asyncio.wait([ended], timeout=left_s)
 
@@ -35,7 +37,7 @@ class Pool:
     def __init__(self, engine: Engine, target: Target, timeout_s: float) -> None:
         self._engine, self._target, self._timeout_s = engine, target, timeout_s
         self._idle: list[Connection] = []
-        self._stalls = Stalls(engine.loop)
+        self._stalls, self.batching = Stalls(engine.loop), Batching()
         self._reuse = True  # until the server is seen to hang up unannounced
         self._address: tuple[socket.AddressFamily, tuple[object, ...]] | None = None
 
@@ -46,6 +48,7 @@ class Pool:
         exchange.queue_s = max(0.0, now() - exchange.due)
         connection = self._reusable()
         began, limit_s = self._stalls.begin(), exchange.timeout_s or self._timeout_s
+        self.batching.begin()
         try:
             async with asyncio.timeout(limit_s) as deadline:
                 connection = connection or await self._connect()
@@ -53,13 +56,18 @@ class Pool:
                 if exchange.patient:
                     deadline.reschedule(None)
                     await _while_it_progresses(exchange, ended, limit_s)
-                await ended
+                try:
+                    await ended
+                finally:
+                    if exchange.resting and not exchange.complete and connection.open:
+                        self._engine.poller.read(connection)  # what came in time must not count as missing
         except WireError as error:
             exchange.fail(error)
         except TimeoutError:
             lacking = "connection" if not connection else "further token" if exchange.patient else "complete reply"
             exchange.fail(WireError("timeout", f"No {lacking} within {limit_s:g} s"))
         finally:
+            self.batching.end()
             exchange.lag_s = max(exchange.lag_s, self._stalls.end(began))
             if connection:
                 self._take_back(connection, exchange)
@@ -129,10 +137,11 @@ class Pool:
                 advice = pin if isinstance(error, ssl.SSLCertVerificationError) and not self._target.on_platform else ""
                 raise WireError("tls", f"TLS with {url.host} failed: {str(reason).rstrip('.')}{advice}") from None
             except OSError as error:
-                reason = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-                raise WireError("connect", f"Cannot connect to {peer.host}:{port_of(peer)}: {reason}") from None
+                raise WireError(
+                    "connect", f"Cannot connect to {peer.host}:{port_of(peer)}: {socket_failure(error)}"
+                ) from None
             on_failure.pop_all()
-        return Connection(self._engine, sock, tls, now() - began)
+        return Connection(self._engine, sock, tls, now() - began, self.batching)
 
     async def _dial(self, peer: httpx2.URL) -> socket.socket:
         """Connect to the address that worked last time, else to the first of the host's that answers."""

@@ -241,7 +241,7 @@ def capacity_doubts(evidence: Evidence, levels: list[MeasuredLevel]) -> list[Fla
     flags += checks.doubts(timed, [checks.failures, checks.other_model, checks.buffered, checks.client_lag])
     for model in dict.fromkeys(level.model for level in levels):
         flags += _level_flags({shape: own for (of, shape), own in curves.items() if of == model}, model)
-    flags += checks.missing_usage(timed)
+    flags += checks.doubts(timed, [checks.missing_usage, checks.batched])
     flags += length_flags(evidence.folder)
     traced_prefixes = "block_tokens" in (evidence.plan.provenance.scaffold or {})
     cache_wanted = warm or traced_prefixes or settings["shared_prefix"] or settings["turns"] > 1

@@ -18,7 +18,7 @@ from metax_bench.suites.capacity.slos import JUDGED, Slo
 from metax_bench.suites.capacity.windows import Window, backlog_grew, closed_window, open_window, whole_window
 
 _USED = """seq phase item worker timestamp ok settled error_kind queue_ms wait_ms lag_ms ttft_ms first_answer_ms
-last_token_ms total_ms tpot_ms decode_tokens_per_s max_gap_ms bursts buffered prompt_tokens output_tokens
+last_token_ms total_ms tpot_ms decode_tokens_per_s max_gap_ms bursts buffered sampled prompt_tokens output_tokens
 cache_read_tokens asked_input_tokens asked_output_tokens"""
 
 T = TypeVar("T")
@@ -150,17 +150,20 @@ class MeasuredLevel:
 
     @cached_property
     def _crossing(self) -> Rows:
-        """The places in `calls` of the replies that cross the edge of a window."""
+        """The places in `calls` of the replies that cross the edge of a window, and whose chunks have times."""
         shares = self._shares("first_s", "last_s", self.windows)
-        return np.flatnonzero(self.calls.ok.to_numpy() & (shares > 0) & (shares < 1))
+        return np.flatnonzero(
+            self.calls.ok.to_numpy() & self.calls.bursts.notna().to_numpy() & (shares > 0) & (shares < 1)
+        )
 
     @property
     def wanted_chunks(self) -> Wanted:
-        return Wanted(self.timed.row.to_numpy()[self.timed.ok.to_numpy()], self.calls.row.to_numpy()[self._crossing])
+        pooled = self.timed.ok.to_numpy() & self.timed.sampled.to_numpy()
+        return Wanted(self.timed.row.to_numpy()[pooled], self.calls.row.to_numpy()[self._crossing])
 
     @property
     def gaps(self) -> Gaps:
-        """Between the chunks of the successful timed calls."""
+        """Between the chunks of the successful timed calls, or of their sample."""
         return self._chunks(self).gaps
 
     @cached_property

@@ -28,6 +28,10 @@ class Slo(NamedTuple):
     metric: str | None = None
     most_ms: float = 0.0
 
+    @property
+    def needs_every_chunk(self) -> bool:
+        return self.metric in ("max_gap_ms", "first_answer_ms")
+
     def __str__(self) -> str:
         return f"{self.name} ≤ {self.most_ms:,.12g}" if self.metric else f"{self.name} ≥ {self.share:g}"
 

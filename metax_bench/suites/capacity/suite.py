@@ -128,6 +128,7 @@ class Capacity(CapacitySettings, Suite):
             arrivals=self.arrivals,
             workload=dataclasses.replace(self._workloads[shape], fit=None if fit and fit.fault else fit),
             shape=shape,
+            every_chunk=any(limit.needs_every_chunk for limit in self.limits_for(shape)),
         )
 
     def _count(self, load: float, shape: str | None) -> int:

@@ -9,7 +9,6 @@ import contextlib
 import dataclasses
 import importlib.util
 import logging
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,6 +16,7 @@ import msgspec
 
 from metax_bench.client.group import ClientGroup
 from metax_bench.client.targets import Target
+from metax_bench.clocks import wall_time
 from metax_bench.errors import EvidenceError, MetaXError, SettingsError
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.notes import Note, logged_ids
@@ -154,7 +154,7 @@ class Cluster:
         """The worker read its clock at some moment of a round trip, so the shortest trip says most."""
         readings = []
         for _ in range(CLOCK_READINGS):
-            before, theirs, after = time.time(), await self._ask(number, worker.clock), time.time()
+            before, theirs, after = wall_time(), await self._ask(number, worker.clock), wall_time()
             readings.append(((after - before) / 2, theirs - (before + after) / 2))
         within, offset = min(readings)
         return Clock(number, round(offset * 1e3, 3), round(within * 1e3, 3))
@@ -198,7 +198,7 @@ class Cluster:
                     job.stop(Flag.of("worker_stopped", worker=clock.worker, reason=report.stopped, **share_of))
                 if report.ready:
                     waiting.discard(clock.worker)
-                    start = start or (0.0 if waiting else time.time() + LEAD_S)
+                    start = start or (0.0 if waiting else wall_time() + LEAD_S)
                 if report.done and not report.lines:
                     return
                 await asyncio.sleep(0 if report.done else POLL_S)

@@ -39,6 +39,7 @@ class Level:
     arrivals: Arrivals
     workload: Workload
     shape: str | None = None
+    every_chunk: bool = False
     attempt: int = 1
     first: int = 0  # the conversation to go on from, after `measured_s` in earlier attempts
     measured_s: float = 0.0
@@ -143,6 +144,7 @@ async def _converse(job: Caller, level: Level, phase: str, index: int, slot: Slo
                 phase=phase,
                 group=level.group,
                 attempt=level.attempt,
+                every_chunk=level.every_chunk,
                 session=f"{phase}/{index}" if workload.turns > 1 else None,
                 turn=turn if workload.turns > 1 else None,
             )

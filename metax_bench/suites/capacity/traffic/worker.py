@@ -5,7 +5,6 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import signal
-import time
 from collections import deque
 from itertools import islice
 from pathlib import Path
@@ -19,6 +18,7 @@ from metax_bench.client.group import ClientGroup
 from metax_bench.client.options import RequestOptions
 from metax_bench.client.targets import Target, key_in
 from metax_bench.client.wire.engine import engine
+from metax_bench.clocks import wall_time
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.notes import Note, NoteFile
@@ -135,7 +135,7 @@ class Share:
         self._ready = True
         while self._orders.start is None and not self._caller.stopped:  # noqa: ASYNC110 (another thread sets it)
             await asyncio.sleep(0.01)
-        return now() + ((self._orders.start or time.time()) - time.time())
+        return now() + ((self._orders.start or wall_time()) - wall_time())
 
 
 _shares: dict[str, Share] = {}  # by run, as several runs may use one cluster
@@ -155,7 +155,7 @@ async def check(access: Access, streams: int) -> None:
 
 
 def clock() -> float:
-    return time.time()
+    return wall_time()
 
 
 def left_over(run_id: str) -> list[bytes]:
