@@ -1,4 +1,4 @@
-"""The ladder, and how often each verdict comes, by resampling recordings. It prints the tables of docs/fidelity.md.
+"""The ladder, and how often each verdict comes, by resampling recordings. It prints the tables of fidelity.md.
 
 python benchmarks/fidelity.py FOLDER [SEEDS]
 

@@ -1,4 +1,4 @@
-"""Coverage, false alarms and power of the intervals, by seeded simulation. It prints the tables of docs/comparing.md.
+"""Coverage, false alarms and power of the intervals, by seeded simulation. It prints the tables of intervals.md.
 
 python benchmarks/intervals.py [TRIALS]
 """

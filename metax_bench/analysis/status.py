@@ -18,16 +18,16 @@ _TALLIED = ["model", "phase", "group", "item", "settled", "ok", "error_kind"]
 
 
 def counts_of(evidence: Evidence) -> Counts:
-    lines = evidence.calls[_TALLIED]
+    lines = evidence.calls[_TALLIED].assign(kind="call")
     if len(evidence.operations):
-        lines = pd.concat([lines, evidence.operations[_TALLIED]])
+        lines = pd.concat([lines, evidence.operations[_TALLIED].assign(kind="operation")])
     fixed = [block for block in evidence.plan.work if block.fixed]
-    settled = lines[lines.settled].fillna({"group": ""}).groupby(["model", "phase", "group"]).item.nunique()
+    settled = lines[lines.settled].fillna({"group": ""}).groupby(["kind", "model", "phase", "group"]).item.nunique()
     return Counts(
         planned=sum(block.count for block in fixed),
         made=len(lines),
         failed=int((~lines.ok).sum()),
-        missing=sum(max(0, b.count - int(settled.get((b.model, b.phase, b.group or ""), 0))) for b in fixed),
+        missing=sum(max(0, b.count - int(settled.get((b.kind, b.model, b.phase, b.group or ""), 0))) for b in fixed),
         lost=int((lines.error_kind == "lost").sum()),
     )
 

@@ -75,14 +75,14 @@ class MetaXClient:
         resources = contextlib.ExitStack()
         self._close = weakref.finalize(self, resources.close)
         if not isinstance(target, Target):
-            name = str(target or settings.variable("METAX_TARGET", "gitee"))
+            name = str(target) if target else None
             target = resources.enter_context(open_target(name, api_key_env, proxy, headers, request))
         elif api_key_env or proxy or headers or request:
             raise SettingsError("A Target has its own key, proxy, headers and request options. Give them to it.")
         self.target = target
         self.pool = Pool(self.engine, target, self.timeout_s)
         resources.callback(self.engine.loop.call_soon_threadsafe, self.pool.close)
-        self._offered: list[str] | None = None
+        self._offered: list[str] | None = None if target.started else []
         self._refused: dict[str, set[str]] = {}  # by model, the fields that the server does not take
 
     def __enter__(self) -> Self:
@@ -148,6 +148,8 @@ class MetaXClient:
         """Fetch, on the engine's loop, something that is not a call; with a `body`, by POST. See `reader.body`."""
         exchange = Exchange(Reader(), body)
         exchange.listener = listener
+        if not self.target.started:
+            return exchange
         await self._carry(method or ("POST" if body else "GET"), path, exchange, headers or {})
         with contextlib.suppress(WireError):
             exchange.hand_over()

@@ -9,6 +9,7 @@ from metax_bench.client.shaping import cap_of
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.counts import Counted, may_be_billed
 from metax_bench.evidence.folder import RunFolder, read_lines
+from metax_bench.evidence.launches import read_starts, rent_of
 from metax_bench.evidence.plan import Plan, called_models
 from metax_bench.evidence.prices import Price, common_currency
 from metax_bench.evidence.record import ANY_MODEL, Record
@@ -75,6 +76,11 @@ def most_cost(plan: Plan) -> dict[str, float] | None:
                 return None
             each = price.most(*plan.tokens_per_call or (0, 0))
             totals[price.currency] = totals.get(price.currency, 0) + block.count * each
+    for launch in (each.launch for each in plan.endpoints.values()):
+        if launch and launch.price_per_hour and launch.currency:
+            if not launch.max_hours:
+                return None
+            totals[launch.currency] = totals.get(launch.currency, 0) + launch.price_per_hour * launch.max_hours
     return totals
 
 
@@ -96,7 +102,7 @@ def quote(plan: Plan, subject: str = "The plan") -> str:
     size = f"{'' if all(block.fixed for block in plan.work) else 'at most '}{plan.max_calls:,} calls"
     cost = cost_in_words(most_cost(plan))
     places = {
-        name: "the simulator" if endpoint.attribution == "simulated" else endpoint.url
+        name: "the simulator" if endpoint.attribution == "simulated" else endpoint.place
         for name, endpoint in plan.endpoints.items()
     }
     where = f", where {' and '.join(f'{name} is {place}' for name, place in places.items())}"
@@ -146,8 +152,8 @@ class Budget:
 
 
 def spent(folder: RunFolder) -> float:
-    """What a run's calls so far count against a budget."""
+    """What a run's calls and launched servers so far count against a budget."""
     budget = Budget(folder.plan, 0)
     for call in read_lines(folder.calls_file, Record):
         budget.charge(call)
-    return budget.spent
+    return budget.spent + sum(rent_of(folder.plan, read_starts(folder)).values())

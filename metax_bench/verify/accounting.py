@@ -10,6 +10,7 @@ from metax_bench.evidence.encoding import reply_sha256, sha256
 from metax_bench.evidence.failures import RETRYABLE, UNFINISHED, is_the_services
 from metax_bench.evidence.flags import Fault
 from metax_bench.evidence.folder import RunFolder, whole_lines
+from metax_bench.evidence.launches import Start, read_starts
 from metax_bench.evidence.plan import Block, Plan
 from metax_bench.evidence.platform import is_platform, lies_under
 from metax_bench.evidence.record import ANY_MODEL, REFUSED_PHASE, Operation, Record, SavedReply, weakest
@@ -100,7 +101,7 @@ class _Ledger:
         return None
 
 
-def _stray(call: Record, plan: Plan, benchmark: str) -> Problem | None:
+def _stray(call: Record, plan: Plan, benchmark: str, starts: list[Start]) -> Problem | None:
     """How a call differs from what the plan says of all its target's calls."""
     if not (target := plan.targets.get(call.target or "") if plan.targets or call.target else plan.target):
         return f"The plan has no target {call.target!r}.", f"计划中没有目标 {call.target!r}。"
@@ -111,8 +112,9 @@ def _stray(call: Record, plan: Plan, benchmark: str) -> Problem | None:
             f"Its attribution is {call.attribution!r}, and the plan's is {target.attribution!r}.",
             f"其归属为 {call.attribution!r}，而计划中是 {target.attribution!r}。",
         )
-    # A resumed simulator has another port.
-    if target.attribution != "simulated" and not lies_under(call.endpoint, target.url):
+    # A resumed simulator has another port, and each start of a launched server is on record with its own.
+    urls = [start.url for start in starts if start.target == call.target] if target.launch else [target.url]
+    if target.attribution != "simulated" and not any(lies_under(call.endpoint, url) for url in urls):
         return (
             f"It went to {call.endpoint}, and the plan names {target.url}.",
             f"它发往 {call.endpoint}，而计划中是 {target.url}。",
@@ -198,6 +200,7 @@ def plan_faults(folder: RunFolder, complete: bool = False) -> list[Fault]:
     if faults := _target_faults(folder):
         return faults
     plan, ids, benchmark = folder.plan, set(), folder.plan.fingerprints()["benchmark"][:16]
+    starts = read_starts(folder)
     for kind, path, shape in (("call", folder.calls_file, Record), ("operation", folder.operations_file, Operation)):
         ledgers = {(b.model, b.phase, b.group): _Ledger(b) for b in plan.work if b.kind == kind}
         for number, entry in _numbered(path, shape):
@@ -211,7 +214,9 @@ def plan_faults(folder: RunFolder, complete: bool = False) -> list[Fault]:
                 problem = _SAME_ID
             elif isinstance(entry, Record) and phase == REFUSED_PHASE and entry.refused_field:
                 problem = (
-                    _NO_REFUSAL if entry.ok or entry.http_status not in (400, 422) else _stray(entry, plan, benchmark)
+                    _NO_REFUSAL
+                    if entry.ok or entry.http_status not in (400, 422)
+                    else _stray(entry, plan, benchmark, starts)
                 )
             elif not (ledger := ledgers.get((model, phase, group)) or ledgers.get((ANY_MODEL, phase, group))):
                 problem = (
@@ -219,7 +224,7 @@ def plan_faults(folder: RunFolder, complete: bool = False) -> list[Fault]:
                     f"计划中 {model} 在阶段 {phase!r}、分组 {group!r} 没有任务。",
                 )
             elif not (problem := ledger.enter(entry)) and isinstance(entry, Record):
-                problem = _stray(entry, plan, benchmark) or _contradiction(entry)
+                problem = _stray(entry, plan, benchmark, starts) or _contradiction(entry)
             if problem:
                 return [Fault(path.name, number, *problem)]
             ids.add(entry.id)
