@@ -16,7 +16,10 @@ from common import ROOT
 from metax_bench import plugins
 from metax_bench.agent.options import CopilotOptions
 from metax_bench.cli import commands
+from metax_bench.client.target_file import read_target_file
 from metax_bench.config.options import flag
+from metax_bench.evidence.prices import read_prices
+from metax_bench.study import read_study
 
 MOST_WORDS = 21_262  # the length of the manual of 0.1.0, by `wc -w`
 PAGES = {
@@ -111,6 +114,20 @@ def test_the_commands_of_a_page_run_in_order(page, project, shell):
 def test_the_librarys_examples_run(example, logged):
     exec(example, {})
     assert logged() and all(line["ok"] for line in logged())
+
+
+@pytest.mark.parametrize(
+    ("page", "read"),
+    [
+        ("docs/studies.md", read_study),
+        ("docs/targets.md", read_target_file),
+        ("docs/cost.md", lambda path: read_prices(["llm.example.com"], path)),
+    ],
+)
+def test_a_pages_example_files_are_accepted(page, read):
+    for example in blocks(page, "yaml"):
+        Path("example.yaml").write_text(example, "utf-8")
+        assert read(Path("example.yaml"))
 
 
 def test_every_documented_command_and_option_exists(cli):
