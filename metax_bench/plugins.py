@@ -11,12 +11,18 @@ Group = Kind | Literal["commands", "simulated_replies", "studies"]  # what a sui
 
 
 @cache
-def _entries(kind: Group) -> EntryPoints:
-    return entry_points(group=f"metax_bench.{kind}")
+def _entries() -> list[EntryPoint]:
+    """Of every kind at once, since each search reads all the installed packages."""
+    found = entry_points()
+    return [entry for group in found.groups if group.startswith("metax_bench.") for entry in found.select(group=group)]
+
+
+def _of_kind(kind: Group) -> EntryPoints:
+    return EntryPoints(entry for entry in _entries() if entry.group == f"metax_bench.{kind}")
 
 
 def installed(kind: Group) -> dict[str, EntryPoint]:
-    return {entry.name: entry for entry in _entries(kind)}
+    return {entry.name: entry for entry in _of_kind(kind)}
 
 
 def package(entry: EntryPoint) -> str:
@@ -24,7 +30,7 @@ def package(entry: EntryPoint) -> str:
 
 
 def modules(kind: Group, name: str) -> list[str]:
-    return [entry.module for entry in _entries(kind).select(name=name)]
+    return [entry.module for entry in _of_kind(kind).select(name=name)]
 
 
 def optional(kind: Group, name: str) -> Any:
@@ -33,7 +39,7 @@ def optional(kind: Group, name: str) -> Any:
 
 @cache
 def load(kind: Group, name: str) -> Any:
-    claims = list(_entries(kind).select(name=name))
+    claims = list(_of_kind(kind).select(name=name))
     if not claims:
         raise SettingsError(
             f"{name!r} is not among the installed {kind}: {', '.join(sorted(installed(kind)))}.",

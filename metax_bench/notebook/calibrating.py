@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,8 @@ import pandas as pd
 
 from metax_bench.config.options import as_list
 from metax_bench.config.settings import shown
-from metax_bench.diagnostics.calibration import Trial, evalscope_tool, our_tool, trial
+from metax_bench.diagnostics.calibration import Trial, trial
+from metax_bench.diagnostics.stopwatches import PEERS, Tool, our_tool
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.encoding import read_json, timestamp, write_file
 from metax_bench.language import Language
@@ -64,15 +66,28 @@ def _new_folder(out: Path | str) -> Path:
     return new_edition(Path(out, moment), "", [TRIALS])
 
 
+def _tools(commands: Mapping[str, str]) -> list[Tool]:
+    """A peer is left out if it is not installed under its usual name. One that the user named must be there."""
+    tools = [our_tool()]
+    for name, command in commands.items():
+        if found := shutil.which(command):
+            tools.append(PEERS[name](str(Path(found).absolute())))
+        elif command not in ("", name):
+            raise SettingsError(
+                f"There is no program {command!r}. Give the path of {name}, or nothing to leave it out."
+            )
+    return tools
+
+
 def calibrate(
-    streams: object, repeats: int, evalscope: str, out: Path | str, take: object = 1, resume: str = ""
+    streams: object, repeats: int, peers: Mapping[str, str], out: Path | str, take: object = 1, resume: str = ""
 ) -> Calibration:
     """Make the trials that are still missing. Each is saved as it ends, so an interrupt loses only the one under way."""
     levels = as_list(streams)
     if not (levels and all(count.isdecimal() and int(count) for count in (*levels, str(repeats)))):
         raise SettingsError("`streams` and `repeats` need whole numbers of at least 1.")
-    tools = [our_tool(), *([evalscope_tool(found)] if (found := shutil.which(evalscope)) else [])]
-    key = repr([levels, str(repeats), found, str(take)])
+    tools = _tools(peers)
+    key = repr([levels, str(repeats), peers, [tool.name for tool in tools], str(take)])
     if not resume and not (key in _folders and (_folders[key] / TRIALS).exists()):
         _folders[key] = _new_folder(out)
         write_file(_folders[key] / TRIALS, b"[]")

@@ -38,6 +38,7 @@ class Truth(msgspec.Struct):
     usage: dict[str, int]
     ttft_ms: float | None = None
     total_ms: float | None = None
+    chunks_ms: list[float] = []  # only with `record_chunks`
 
 
 class PrefixCache:
@@ -62,6 +63,7 @@ class Turn:
 
     def __init__(self, backend: "Backend", ask: ChatRequest, arrived: float) -> None:
         self._backend, self._model, self._arrived = backend, MODELS[ask.model], arrived
+        self.settings = backend.settings
         self._random = random.Random(f"{backend.settings.seed}/{backend.served}")
         self.script = script = backend.scripts.popleft() if backend.scripts else compose(ask)
         pieces = [Piece("reasoning", token) for token in tokenise(script.reasoning)]
@@ -97,7 +99,7 @@ class Turn:
 
     async def timed_pieces(self, pieces: list[Piece]) -> AsyncIterator[Piece]:
         """Each token when it is due."""
-        settings, model = self._backend.settings, self._model
+        settings, model = self.settings, self._model
         prefill_ms = model.prefill_ms_per_token * max(0, self.usage["prompt"] - self.usage["cache_read"])
         delay_ms = (model.ttft_ms + prefill_ms) * self._random.lognormvariate(0, settings.jitter)
         tpot_ms, due_ms = model.tpot_ms * self._random.lognormvariate(0, settings.jitter / 2), 0.0

@@ -51,7 +51,7 @@ class ChatCompletions(Dialect):
         }
 
     def opening(self) -> bytes:
-        return self._chunk({"role": "assistant", "content": ""})
+        return b"" if self.turn.settings.no_role_chunk else self._chunk({"role": "assistant", "content": ""})
 
     def token(self, piece: Piece) -> bytes:
         if piece.kind != "arguments":

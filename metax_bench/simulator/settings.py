@@ -33,6 +33,8 @@ class SimSettings(Options):
     slowdown: float = option(0.03, "How much each further stream in flight slows all of them.", least=0.0)
     time_scale: float = option(1.0, "Multiplies every delay; 0 answers at once.", least=0.0)
     faults: str = option("", f"Shares of calls that go wrong, as http_500=0.1,buffer=1. Kinds: {', '.join(FAULTS)}.")
+    no_role_chunk: bool = option(False, "Open no chat stream with an empty chunk, which some tools take for a token.")
+    record_chunks: bool = option(False, "Keep the time of every chunk in /truth.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -98,6 +98,8 @@ class Dialect(Endpoint):
             held, sent = held + self.token(piece), sent + 1
             if turn.fault != "buffer":
                 truth.ttft_ms = truth.ttft_ms or turn.elapsed_ms()
+                if turn.settings.record_chunks:
+                    truth.chunks_ms.append(turn.elapsed_ms())
                 await response.write(held)
                 held = b""
         held += self.closing()

@@ -20,7 +20,12 @@ def test_an_interrupted_calibration_is_finished_and_published_twice(monkeypatch,
 
     monkeypatch.setattr(calibrating, "trial", trial)
     with pytest.raises(mb.MetaXError, match="resume = "):
-        calibrating.calibrate("2,4", 1, "not-installed", "out")
+        calibrating.calibrate("2,4", 1, {}, "out")
     for _ in range(2):
-        calibrating.calibrate("2,4", 1, "not-installed", "out").publish(pd.DataFrame(), {}, "out")
+        calibrating.calibrate("2,4", 1, {}, "out").publish(pd.DataFrame(), {}, "out")
     assert asked == [2, 4, 4] and len([*tmp_path.glob("out/*/errors.csv")]) == 2
+
+
+def test_a_peer_that_the_user_names_must_be_there():
+    with pytest.raises(mb.SettingsError, match="no program 'bin/vllm-rs'"):
+        calibrating.calibrate("2", 1, {"vllm-rs": "bin/vllm-rs"}, "out")
