@@ -27,6 +27,7 @@ from metax_bench.run.options import RunOptions
 from metax_bench.text import printable
 from metax_bench.tools import TOOLS
 from metax_bench.tools.base import MOST_CALLS, Context, Result, Tool, json_schema
+from metax_bench.tools.launched import HeldServer
 
 if TYPE_CHECKING:
     from mcp.server import Server, ServerRequestContext
@@ -71,11 +72,14 @@ class ToolRunner:
     Single calls share a folder, which the first of them opens.
     """
 
-    def __init__(self, max_calls: int = MOST_CALLS) -> None:
+    def __init__(self, max_calls: int = MOST_CALLS, yes: bool = False) -> None:
         self._max_calls, self._worker = max_calls, ThreadPoolExecutor(1)
         self._quotes: dict[str, Quoted] = {}
         self._session: Session | None = None
         self._cancel = threading.Event()  # of the tool that is running
+        if yes:
+            find_room_for_evidence()
+        self._server = HeldServer(yes)
 
     def submit(self, tool: Tool, progress: Callable[[int, int], None], cancel: threading.Event) -> "Future[Result]":
         context = Context(
@@ -91,7 +95,8 @@ class ToolRunner:
         self._cancel = context.cancel
         find_room_for_evidence()
         try:
-            return tool.run(context)
+            with self._server.joined(context.cancel):
+                return tool.run(context)
         finally:
             if any(line.error_kind in RUN_ENDING for line in context.calls):
                 self._seal()  # so that the next call reads the key afresh
@@ -117,7 +122,7 @@ class ToolRunner:
 
     def close(self) -> None:
         """Cancel what is running, let it write its report, and seal the single calls."""
-        with undisturbed():
+        with undisturbed(), contextlib.closing(self._server):
             self._worker.shutdown(wait=False, cancel_futures=True)
             self._cancel.set()
             self._worker.shutdown()
@@ -185,18 +190,19 @@ async def _serve(server: "Server[Any]") -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-def serve(*, max_calls: int = MOST_CALLS) -> int:
+def serve(*, max_calls: int = MOST_CALLS, yes: bool = False) -> int:
     """Serve metax-bench's tools to an MCP client over stdio. METAX_TARGET names the endpoint.
 
     Args:
         max_calls: The most paid calls that one use of a tool may make.
+        yes: If METAX_TARGET's file launches a server, start that now, and stop it at the end.
     """
     if max_calls < 0:
         raise SettingsError(f"--max-calls is {max_calls}. Give a whole number of at least 0.")
     if not find_spec("mcp"):
         raise SettingsError('The MCP SDK is missing. Install the extra: pip install "metax-bench[mcp]".')
     forget_placeholders()
-    runner = ToolRunner(max_calls)
+    runner = ToolRunner(max_calls, yes)
 
     def leave(number: int) -> None:
         try:

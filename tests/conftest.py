@@ -63,6 +63,7 @@ def no_real_service(tmp_path_factory):
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each child would compile the package again
         patch.setenv("METAX_SIGNING_KEY", str(home / "signing_key"))
         patch.setenv("METAX_LOG_DIR", str(home / "logs"))
+        patch.setenv("METAX_LEDGER_DIR", str(home / "ledger"))
         patch.setenv("METAX_DATA_DIR", str(home / "data"))
         yield
 

@@ -10,6 +10,7 @@ from metax_bench.config.options import Options, option
 @dataclasses.dataclass(kw_only=True)
 class CopilotOptions(Options):
     target: str | None = option(None, "gitee, sim, a base URL or a YAML file. Default: METAX_TARGET, else gitee.")
+    yes: bool = option(False, "Agree to a target's `up`, or to launch what METAX_TARGET names.")
     model: str = option("", "The model that the agent thinks with. Default: the target's.")
     protocol: Literal["auto", "native", "text"] = option(
         "auto", "How the model calls tools. auto turns to text if the server refuses native tool calls."

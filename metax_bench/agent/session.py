@@ -13,17 +13,21 @@ from metax_bench.agent.loop import Agent
 from metax_bench.agent.options import CopilotOptions
 from metax_bench.agent.screen import Screen
 from metax_bench.agent.transcript import check_new, save_transcript, transcript_file
+from metax_bench.cli.output import ask
 from metax_bench.client.chat import MetaXClient
 from metax_bench.config.settings import shown
 from metax_bench.errors import SettingsError
 from metax_bench.language import Language
+from metax_bench.launch.permission import launching
 from metax_bench.recording.signals import on_ending_signals
 from metax_bench.text import one_line, printable
 
 
 def converse(options: CopilotOptions, question: str | None) -> int:
     """Answer one question, or else each line of input. Without a terminal, a turn that is not answered gives exit 1."""
-    with MetaXClient(options.target) as client:
+    with launching(yes=options.yes, ask=ask):  # which its tools do not inherit
+        client = MetaXClient(options.target)
+    with client:
         client.log.check()
         agent = Agent(client, options, Screen())
         if options.transcript:

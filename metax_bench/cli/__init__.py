@@ -23,6 +23,7 @@ COMMANDS = {
     "serve": "View runs in a browser, or export them as a site.",
     "list": "Show the installed suites and other plug-ins.",
     "doctor": "Check this machine and the settings, without a paid call.",
+    "down": "Remove what a target's `up` command left behind.",
     "init": "Write the notebooks and example data into a folder.",
     "sim": "Serve the simulator for other programs.",
     "conformance": "Check a plug-in.",

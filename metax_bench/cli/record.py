@@ -22,7 +22,7 @@ OPENAI_BASE_URL and OPENAI_API_KEY lead it to a recorder that holds the real key
 # The flags of a run that mean something here. Any other is refused.
 SHARED = {
     *("target", "api_key_env", "proxy", "out", "output", "language", "label", "thresholds", "prices", "budget"),
-    *("timestamp", "temperature", "ignore_eos", "extra_body", "header", "cert_sha256"),
+    *("timestamp", "yes", "temperature", "ignore_eos", "extra_body", "header", "cert_sha256"),
     *(field.name for field in dataclasses.fields(ProbeOptions)),
 }
 
@@ -43,11 +43,11 @@ def main(arguments: Sequence[str]) -> int:
         raise SettingsError(f"Name the program after two dashes: {USAGE}")
 
     def record(**given: Any) -> int:
-        from metax_bench.cli.output import show_run
+        from metax_bench.cli.output import ask, show_run
         from metax_bench.recording.program import record
 
         limits = Limits.pick(given)
-        run, code = record(command, RunOptions.pick(given), limits.max_calls, limits.max_tokens)
+        run, code = record(command, RunOptions.pick(given), limits.max_calls, limits.max_tokens, ask)
         with contextlib.redirect_stdout(sys.stderr), contextlib.suppress(OSError):  # the terminal may be gone
             show_run(run, as_json=False)
         return code or int(bool(run.summary.gates) and not run.summary.passed)

@@ -12,9 +12,10 @@ from metax_bench import plugins
 from metax_bench.attribution.probes.gitee import BALANCE_PATH
 from metax_bench.client.chat import MetaXClient
 from metax_bench.client.failures import explained, http_failure
-from metax_bench.client.targets import redact
+from metax_bench.client.targets import redact, spec_of
 from metax_bench.config import settings
 from metax_bench.diagnostics.checklist import Check, Verdict
+from metax_bench.diagnostics.launches import launch_checks, leftovers
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.failures import RUN_ENDING
 from metax_bench.evidence.log import DailyLog
@@ -50,6 +51,8 @@ def _ask(client: MetaXClient, path: str) -> tuple[str, str]:
 def target_checks(target: str | None, model: str | None, api_key_env: str | None, proxy: str | None) -> list[Check]:
     """The token, the endpoint and the model."""
     try:
+        if (spec := spec_of(target)).launch:
+            return launch_checks(spec, api_key_env, proxy)
         patience_s = min(settings.timeout_s(), PATIENCE_S)
         client = MetaXClient(target, api_key_env=api_key_env, proxy=proxy, timeout_s=patience_s)
     except SettingsError as error:
@@ -107,6 +110,7 @@ def machine_checks() -> Iterator[Check]:
     yield _check("signing key", lambda: ("ok", f"Runs are signed by {key_fingerprint(public_line(signing_key()))}."))
     yield _check("fonts", _fonts)
     yield _check("kernel", _kernel)
+    yield from leftovers()
     for name, look in _suites_requirements().items():
         yield _check(name, partial(_found, look), "warning")
 

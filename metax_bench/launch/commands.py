@@ -11,6 +11,7 @@ from metax_bench.errors import SettingsError
 Value = str | list[str]  # a list gives several arguments, and empty text none
 Values = Mapping[str, Value | None]  # None is not known yet, and keeps its {name}
 
+MARKER = "METAX_LAUNCH_ID"  # in the environment of all that a launch starts
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _PLACE = rf"\{{\{{(?P<literal>{NAME})\}}\}}|(?<!\$)\{{(?P<name>{NAME})\}}"
 _PLACES = re.compile(_PLACE)

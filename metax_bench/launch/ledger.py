@@ -12,9 +12,11 @@ import msgspec
 from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
+from metax_bench.client.targets import redact
 from metax_bench.errors import MetaXError
 from metax_bench.evidence.encoding import pretty_json, read_json, timestamp
-from metax_bench.launch.commands import arguments_for
+from metax_bench.launch.commands import MARKER, arguments_for
+from metax_bench.launch.secrets import resolved, secrets_of
 from metax_bench.processes import Child
 from metax_bench.text import number, one_line
 
@@ -93,6 +95,25 @@ class Entry(msgspec.Struct, kw_only=True):
                 self.file.unlink(missing_ok=True)
             said.seek(0)
             return done, said.read()
+
+    def remove(self) -> str | None:
+        """Take down a leftover. Says why that failed, if it did."""
+        with self.held(patience_s=-1):
+            if not self.file.exists():
+                return None
+            inherited = {name: value for name, value in os.environ.items() if name not in CONTEXT}
+            try:
+                done, said = self.take_down({**inherited, **resolved(self.env), MARKER: self.id})
+            except MetaXError as error:
+                return f"{self.id}: {error}"
+        if done:
+            return None
+        words = redact(said.decode(errors="replace"), secrets_of([self.down], self.env, ())).strip()[-2000:]
+        return f"`down` failed for {self.id}. If it is gone, use: metax-bench down {self.id} --forget\n{words}"
+
+    def forget(self) -> None:
+        with self.held(patience_s=-1):
+            self.file.unlink(missing_ok=True)
 
 
 def entries() -> tuple[list[Entry], list[str]]:

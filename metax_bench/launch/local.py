@@ -5,8 +5,8 @@ import contextlib
 import httpx2
 import psutil
 
-from metax_bench.launch.commands import arguments_for
-from metax_bench.launch.way import MARKER, Way, exit_reason
+from metax_bench.launch.commands import MARKER, arguments_for
+from metax_bench.launch.way import Way, exit_reason
 
 
 class Local(Way):

@@ -7,11 +7,11 @@ import re
 import sys
 import threading
 import time
-from pathlib import Path
 from typing import IO
 
 from metax_bench.client.targets import redact
 from metax_bench.config import settings
+from metax_bench.launch.secrets import without_home
 from metax_bench.text import printable
 
 LAST_LINES, LONGEST_LINE, CHUNK = 25, 400, 1 << 16
@@ -77,5 +77,4 @@ class ServerLog:
 
     def end(self) -> str:
         """The last lines, fit to publish."""
-        home = re.compile(rf"(?:{re.escape(str(Path.home()))}|/home/[^/\s]+|/Users/[^/\s]+)(?=[/\\])")
-        return printable("\n".join(home.sub("~", line)[:LONGEST_LINE] for line in list(self._last)))
+        return printable("\n".join(without_home(line)[:LONGEST_LINE] for line in list(self._last)))

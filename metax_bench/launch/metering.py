@@ -74,12 +74,17 @@ class _Meter:
 
     def look(self) -> None:
         self.count()
+        budget = self._job.budget
+        for server in self._servers.values():
+            if time.time() > server.last_call_at:
+                spent = Flag.of("budget", limit=budget.limit) if budget and server.limited_by_budget else None
+                self._job.stop(spent or Flag("lifetime"))
+        self.look_for_failures(probe=False)
+
+    def look_for_failures(self, probe: bool) -> None:
         job = self._job
         for name, server in self._servers.items():
-            if time.time() > server.last_call_at:
-                by_budget = server.limited_by_budget and job.budget
-                job.stop(Flag.of("budget", limit=job.budget.limit) if job.budget and by_budget else Flag("lifetime"))
-            elif not self._starts[name].ended and (failure := server.failure()):
+            if not self._starts[name].ended and (failure := server.failure(probe)):
                 job.stop(Flag.of("server_ended", cause=failure.reason, **({"target": name} if name else {})))
                 self._starts[name].ended = failure.reason
                 tell(str(failure))
@@ -116,12 +121,13 @@ def metered(job: "Job", servers: dict[str | None, "Server"]) -> Iterator[None]:
     meter.save()
     (watcher := threading.Thread(target=meter.watch, args=[over], daemon=True)).start()
     try:
-        yield
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
+        meter.look_for_failures(probe=not job.stopped)
     finally:
-        over.set()
-        watcher.join()
-        if any(server.failure() for server in servers.values()):
-            meter.look()
         meter.count()
         meter.save()
         for server in servers.values():

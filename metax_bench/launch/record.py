@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from metax_bench.client.targets import redact
 from metax_bench.evidence.plan import Launch
 from metax_bench.launch.commands import as_text, words_of
-from metax_bench.launch.secrets import HIDDEN, SURELY_SECRET, is_secret_name, secrets_in, without_secrets
+from metax_bench.launch.secrets import HIDDEN, SURELY_SECRET, is_secret_name, secrets_in, without_home, without_secrets
 
 if TYPE_CHECKING:
     from metax_bench.launch.section import LaunchSpec
@@ -16,7 +16,7 @@ def flags_of(spec: "LaunchSpec") -> dict[str, str]:
     section = spec.section()
     secrets = secrets_in(section.lines, section.env)
     texts = {name: as_text(value) for name, value in spec.values.items()}
-    return {name: HIDDEN if text in secrets else without_secrets(text) for name, text in texts.items()}
+    return {name: HIDDEN if text in secrets else without_home(without_secrets(text)) for name, text in texts.items()}
 
 
 def host_of(ssh: str) -> str:
@@ -28,7 +28,7 @@ def record_of(spec: "LaunchSpec", secrets: Iterable[str]) -> Launch:
     section, known = spec.section(), list(secrets)
 
     def public(text: str) -> str:
-        return redact(without_secrets(text.strip()), known, SURELY_SECRET)
+        return without_home(redact(without_secrets(text.strip()), known, SURELY_SECRET))
 
     def variable(name: str, value: str) -> str:
         return HIDDEN if is_secret_name(name) and not value.startswith("env:") else public(value)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 from metax_bench.client.targets import key_in, spellings
 
@@ -57,6 +58,11 @@ def secrets_of(lines: Iterable[str], variables: Mapping[str, str], known: Iterab
         if is_secret_name(name) and len(value) >= SURELY_SECRET and not os.path.exists(value)  # noqa: PTH110 (never raises)
     )
     return spellings([*secrets_in(lines, variables), *named, *inherited, *known])
+
+
+def without_home(text: str) -> str:
+    """A home folder, here or on another machine, holds a person's name."""
+    return re.sub(rf"(?<![\w./-])(?:{re.escape(str(Path.home()))}|/home/[^/\s]+|/Users/[^/\s]+)(?=[/\\])", "~", text)
 
 
 def without_secrets(line: str) -> str:

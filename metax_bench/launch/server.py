@@ -62,14 +62,18 @@ class Server:
     def left_up(self) -> bool:
         return self._way.left_up
 
+    @property
+    def log(self) -> str:
+        return self._way.log.end()
+
     def start(self, target: Target) -> None:
         way, began = self._way, time.monotonic()
         command = one_line(self.record.command)
         tell(f"Starting `{command[:200]}{'…' if command[200:] else ''}`. Its log: {shown(way.log.path)}")
         try:
             self.url = way.start()
-            reached = dataclasses.replace(target, url=self.url, launch=None)
-            with MetaXClient(reached, timeout_s=PROBE_TIMEOUT_S) as client:
+            self._reached = dataclasses.replace(target, url=self.url, launch=None)
+            with MetaXClient(self._reached, timeout_s=PROBE_TIMEOUT_S) as client:
                 way.wait_for(lambda: _is_ready(client, way.section.ready_path), PROBE_PAUSE_S)
             self.record.ready_s = round(time.monotonic() - began, 3)
             if not way.holds_port():
@@ -90,8 +94,22 @@ class Server:
             if time.time() > self._way.ends_at:
                 self.stop()
 
-    def failure(self) -> LaunchError | None:
-        """Why the server is gone, if it is. Cheap while it runs."""
+    def _answers(self) -> bool:
+        until = time.monotonic() + PROBE_TIMEOUT_S
+        with MetaXClient(self._reached, timeout_s=PROBE_TIMEOUT_S) as client:
+            while not _is_ready(client, self._way.section.ready_path):
+                if self.failure() or time.monotonic() > until:
+                    return False
+                time.sleep(PROBE_PAUSE_S)
+        return True
+
+    def failure(self, probe: bool = False) -> LaunchError | None:
+        """Why the server is gone, if it is. That is cheap to learn while it runs, unless it is also to be `probe`d.
+
+        A dying server fails its calls before its end is seen, and the end of what `up` started is never seen.
+        """
+        if probe and not self.failure() and not self._answers():
+            return self.failure() or self._way.failure("The server no longer answers.")
         if time.time() > self._way.ends_at:
             return LaunchError("The server has had its `max_hours`, or the time that --budget pays for.")
         return self._way.failure(reason) if (reason := self._way.ended()) else None

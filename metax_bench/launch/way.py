@@ -14,13 +14,13 @@ import msgspec
 
 from metax_bench.client.targets import parse_url, port_of
 from metax_bench.evidence.plan import Launch
+from metax_bench.launch.commands import MARKER
 from metax_bench.launch.errors import LaunchError
 from metax_bench.launch.log import ServerLog
 from metax_bench.launch.secrets import resolved
 from metax_bench.launch.section import LaunchSpec
 from metax_bench.processes import Child
 
-MARKER = "METAX_LAUNCH_ID"  # in the environment of all that a launch starts
 POLL_S = 0.05
 _DELEGATES = re.compile(r"\b(docker|podman|nerdctl|sudo)\b")
 

@@ -19,6 +19,7 @@ from metax_bench.errors import SettingsError
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.record import qualified
+from metax_bench.launch.record import record_of
 from metax_bench.run.options import RunOptions
 from metax_bench.suites import DEFAULT_SUITE
 from metax_bench.suites.base import Suite
@@ -75,7 +76,11 @@ def suite_of(plan: Plan, suite: Suite, presets: Mapping[str, Any]) -> type[Suite
 def _reaches(spec: str, plan: Plan) -> bool:
     place = split_name(spec)[1]
     if Path(place).is_file():
-        place = read_target_file(Path(place))[0].endpoint
+        described, _, launch = read_target_file(Path(place))
+        if launch and not launch.sweep:
+            terms = record_of(launch, ()).terms
+            return any(each.launch and each.launch.terms == terms for each in plan.endpoints.values())
+        place = described.endpoint
     return any(place.rstrip("/") in (each.kind, (each.url or "").rstrip("/")) for each in plan.endpoints.values())
 
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from metax_bench.client.group import split_name
 from metax_bench.config.options import as_list
+from metax_bench.config.settings import variable
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
@@ -82,7 +83,8 @@ def _located(suite: Suite, options: RunOptions) -> tuple[Suite, RunOptions]:
 def calls_asked(suite: Suite, options: RunOptions) -> list[object]:
     given = [getattr(suite, f.name) for f in dataclasses.fields(suite)]
     given += [getattr(options, f.name) for f in dataclasses.fields(options) if f.name not in _BESIDE_THE_CALLS]
-    files = [Path(place) for _, place in map(split_name, options.target) if place.lower().endswith((".yaml", ".yml"))]
+    places = [place or variable("METAX_TARGET") for _, place in map(split_name, options.target)]
+    files = [Path(place) for place in places if place.lower().endswith((".yaml", ".yml"))]
     return [suite.name, given, [part for value in (*given, *files) for part in contents_of(value)]]
 
 

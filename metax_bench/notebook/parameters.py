@@ -12,10 +12,14 @@ from pathlib import Path
 from metax_bench.config.options import Options, flag
 from metax_bench.config.settings import project_root, shown, variable
 from metax_bench.errors import SettingsError
+from metax_bench.run.launches import launches
 
 INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
 _OF_FUNCTIONS = ("expect", "signer", "timestamp_root", "log", "run_code", "seal_partial")
-_COMMAND_OR_FLAG = re.compile(r"metax-bench [a-z]+ .*?(?=\.\s|$)|(?<![\w'\"“-])--[a-z][a-z0-9-]*", re.MULTILINE)
+_NOT_OURS = r"`[^`\n]*`|The end of its log:(?s:.*)"  # a launched server's command, and what it printed
+_COMMAND_OR_FLAG = re.compile(
+    _NOT_OURS + r"|metax-bench [a-z]+ .*?(?=\.\s|$)|(?<![\w'\"“-])--[a-z][a-z0-9-]*", re.MULTILINE
+)
 
 
 def _assigned(cell: str) -> list[str]:
@@ -37,6 +41,8 @@ def auto_target(target: str = "auto") -> str:
     """For "auto": METAX_TARGET if it is set, else Gitee.AI if there is a token, else the simulator."""
     if target != "auto":
         return target
+    if launches([""]):
+        return ""  # which is METAX_TARGET too, but shows that nobody named the file here, so that it needs a yes
     return variable("METAX_TARGET") or ("gitee" if variable("GITEE_AI_TOKEN") else "sim")
 
 

@@ -51,7 +51,8 @@ def open_plan(recording: Recording, client: MetaXClient, options: RunOptions) ->
         probes=options,
     )
     models = [model for model in plan.models if model != ANY_MODEL]
-    table = price_table(client, options.prices, models or (client.models() if client.target.launch else []))
+    served = (client.models() or [client.target.default_model or ANY_MODEL]) if client.target.launch else []
+    table = price_table(client, options.prices, models or served)
     prices = {model: price for model, price in table.items() if model in models or not models}
     if options.thresholds and not models:
         raise SettingsError("--assert holds its limits against named models. Name each with --model.")

@@ -1,11 +1,12 @@
 """Recording a program, from the plan to the seal."""
 
 import asyncio
+import contextlib
 import dataclasses
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from metax_bench.client.options import RequestOptions
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.encoding import sha256
 from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.signing import signing_key
 from metax_bench.load.job import Job
 from metax_bench.recorder.requests import check_options
@@ -23,6 +25,7 @@ from metax_bench.recording.names import MOST_CALLS, PROGRAM, RECORD, ProgramEnd
 from metax_bench.recording.planning import Recording, open_plan
 from metax_bench.recording.process import SIGNALLED, Process, environment
 from metax_bench.recording.signals import on_ending_signals, undisturbed
+from metax_bench.run.launches import launches_of
 from metax_bench.run.measuring import measure
 from metax_bench.run.options import RunOptions
 from metax_bench.run.planning import start
@@ -90,19 +93,34 @@ class Program(Recording):
                 recorder.cancel()
 
 
-def record(
-    command: Sequence[str], options: RunOptions, max_calls: int = MOST_CALLS, max_tokens: int | None = None
-) -> tuple[Run, int]:
-    """Run a program through the recorder. Returns the sealed run, and the program's exit code."""
-    if len(options.target) > 1:
-        raise SettingsError("A program has one base URL, so record takes one target. Give --target once.")
-    program = Program(command=command, max_calls=max_calls, max_tokens=max_tokens)
+@contextlib.contextmanager
+def _planned(program: Program, options: RunOptions) -> Iterator[tuple[Plan, MetaXClient]]:
     with open_targets(options.target, options.api_key_env, options.proxy, RequestOptions(**options.given())) as group:
         client = ClientGroup.of(group).first
         check_options(client.target.options, "a recorded program")
         client.log.check()
         client.models()  # a wrong address or key shows before the program starts
-        folder = start(open_plan(program, client, options), options.out, yes=True, timestamp=options.timestamp)
+        yield open_plan(program, client, options), client
+
+
+def record(
+    command: Sequence[str],
+    options: RunOptions,
+    max_calls: int = MOST_CALLS,
+    max_tokens: int | None = None,
+    ask: Callable[[str], bool] | None = None,
+) -> tuple[Run, int]:
+    """Run a program through the recorder. Returns the sealed run, and the program's exit code."""
+    if len(options.target) > 1:
+        raise SettingsError("A program has one base URL, so record takes one target. Give --target once.")
+    program = Program(command=command, max_calls=max_calls, max_tokens=max_tokens)
+
+    def rehearse() -> None:
+        with _planned(program, options):
+            pass
+
+    with launches_of(options, rehearse, ask), _planned(program, options) as (plan, client):
+        folder = start(plan, options.out, yes=True, timestamp=options.timestamp)
         measure(folder, program, client, probes=options, progress=lambda done, total: None)
     with undisturbed():
         return analyse(folder, None, options.output, seal_partial=True, timestamp=options.timestamp), program.exit_code

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from metax_bench.client.group import split_name
 from metax_bench.client.targets import spec_of
@@ -14,9 +14,10 @@ from metax_bench.load.budget import spent
 from metax_bench.run.options import RunOptions
 
 
-def _launches(options: RunOptions) -> bool:
+def launches(targets: Sequence[str]) -> bool:
+    """Whether any of the values of --target starts a server."""
     with contextlib.suppress(SettingsError):  # opening the targets says it better
-        return any(spec_of(split_name(target)[1]).launch for target in options.target or [""])
+        return any(spec_of(split_name(target)[1]).launch for target in targets or [""])
     return False
 
 
@@ -29,7 +30,7 @@ def as_launched(frozen: Plan, options: RunOptions) -> RunOptions:
     """The options for resuming. A server that has not started cannot say which model it has, but the plan can."""
     if not any(each.launch for each in frozen.endpoints.values()):
         return options
-    if not _launches(options):
+    if not launches(options.target):
         for target in options.target:
             spec_of(split_name(target)[1])
         raise SettingsError(
@@ -43,7 +44,7 @@ def launches_of(
     options: RunOptions, rehearse: Callable[[], object], ask: Callable[[str], bool] | None = None
 ) -> contextlib.AbstractContextManager[None]:
     """The permission under which to open a run's targets. `rehearse` plans the run, and first does so with none started."""
-    if not (permission().start and _launches(options)):
+    if not (permission().start and launches(options.target)):
         return contextlib.nullcontext()
     try:
         with launching(start=False):

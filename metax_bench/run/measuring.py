@@ -97,7 +97,7 @@ def _check_planned(folder: RunFolder, suite: Suite, clients: ClientGroup | None)
 
 def check_ahead(plan: Plan, budget: float | None) -> None:
     """Find out before paying that the calls could not be evaluated, or the budget not kept."""
-    plugins.load("evaluators", plan.provenance.evaluator)
+    plugins.check("evaluators", plan.provenance.evaluator)
     if budget is not None:
         check_budget(plan)
 
