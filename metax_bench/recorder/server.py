@@ -91,9 +91,8 @@ class Recorder(ABC):
         if self.halt.is_set():
             return error_response(400, "The recording is over.")
         relay = relay_at(path, self.client.target.secrets)
-        self.forwarded += 1
-        self._calls.add(task := asyncio.create_task(call(relay)))
-        task.add_done_callback(lambda task: self._ended(task, relay))
+        task = self._start(call(relay))
+        task.add_done_callback(lambda _: relay.passed.put_nowait(None))
         try:
             data = await relay.passed.get()
             if relay.status is None or 300 <= relay.status < 400 or (data is None and relay.withheld):
@@ -104,9 +103,19 @@ class Recorder(ABC):
             if self._linger_s is not None and not task.done():
                 asyncio.get_running_loop().call_later(self._linger_s, task.cancel)
 
-    def _ended(self, task: "asyncio.Task[ChatResult | None]", relay: Relay) -> None:
+    async def outlasting(self, call: Coroutine[Any, Any, ChatResult | None]) -> ChatResult | None:
+        """Make a call to its end, even if its program hangs up. If it raises an error, so does `serving`."""
+        await asyncio.wait([task := self._start(call)])
+        return None if task.cancelled() or task.exception() else task.result()
+
+    def _start(self, call: Coroutine[Any, Any, ChatResult | None]) -> "asyncio.Task[ChatResult | None]":
+        self.forwarded += 1
+        self._calls.add(task := asyncio.create_task(call))
+        task.add_done_callback(self._ended)
+        return task
+
+    def _ended(self, task: "asyncio.Task[ChatResult | None]") -> None:
         self._calls.discard(task)
-        relay.passed.put_nowait(None)
         if not task.cancelled() and (error := task.exception()) and not isinstance(error, RefusedError):
             self._error = self._error or error
             self.halt.set()

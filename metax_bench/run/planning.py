@@ -152,6 +152,8 @@ def planned(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXCli
         client = None
         if suite.needs_target:
             earlier = RunFolder.open(options.resume).plan.endpoints.values() if options.resume else ()
+            if any(endpoint.kind == "local" for endpoint in earlier):  # or the default target would be called
+                raise SettingsError(f"{options.resume} called no endpoint. To resume it, name all its files again.")
             frozen = {endpoint.name: endpoint for endpoint in earlier}
             targets = open_targets(options.target, options.api_key_env, options.proxy, request, frozen)
             client = stack.enter_context(targets)
