@@ -95,6 +95,42 @@ def test_nothing_that_a_server_sends_crashes_the_parser(pieces):
     assert all(count is None or count >= 0 for count in tokens(reply.usage))
 
 
+TEXT = st.none() | st.sampled_from(["", " ", "a", "时\n", "</think>"])
+PLAIN = st.builds(delta, content=TEXT, reasoning_content=TEXT, reasoning=TEXT)
+ODD = [
+    delta("stop", content="z"),
+    delta(refusal="no"),
+    delta(content=[{"text": "part"}]),
+    delta(tool_calls=[{"index": 0, "function": {"arguments": "{}"}}]),
+    event({"choices": [{"delta": {"content": "x"}, "logprobs": {"content": []}}]}),
+    event({"choices": [{"delta": {"content": "x"}}], "usage": {"completion_tokens": 1}}),
+    event({"choices": [{"text": "x"}]}),
+    event({"error": "no"}),
+    b"event: error\n" + delta(content="x"),
+    b": ping\n\n",
+    b"data: {oops\n\n",
+    b"data: 1\r2\n\n",
+    delta(content="a") + delta(content="b"),
+    delta(content="a")[:-1],
+    DONE,
+]
+
+
+@given(
+    st.lists(PLAIN, min_size=5, max_size=12), st.lists(st.tuples(st.integers(0, 12), st.sampled_from(ODD)), max_size=2)
+)
+@pytest.mark.parametrize("ending", [[], [delta("stop"), usage(3, 4), DONE]])
+def test_a_batch_reads_as_its_pieces_do_one_by_one(ending, pieces, oddities):
+    for place, odd in oddities:
+        pieces.insert(place, odd)
+    first, rest = delta(content="first"), [*pieces, *ending]
+    batch = Reply()
+    batch.feed([0], [first])
+    batch.feed(list(range(1, len(rest) + 1)), rest)
+    batch.close(len(rest) + 1, complete=True)
+    assert vars(batch) | {"_stream": None} == vars(parsed(first, *rest)) | {"_stream": None}
+
+
 def test_an_event_is_timed_by_its_last_byte():
     chunk = delta(content="a")
     assert parsed(chunk[:10], chunk[10:-1], chunk[-1:]).token_times == [2]

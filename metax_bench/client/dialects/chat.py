@@ -3,15 +3,18 @@
 import json
 from bisect import bisect_right
 from collections.abc import Callable
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Any
 
 import msgspec
 
-from metax_bench.client.dialects.sse import EventStream
+from metax_bench.client.dialects.plain_text import plain_text
+from metax_bench.client.dialects.sse import Event, EventStream
 from metax_bench.client.usage import merged
 from metax_bench.client.wire.exchange import Reader, WireError
 from metax_bench.text import REASONING_MARKS
+
+CLOSING_EVENTS = 4  # at most: the last token, the reason for finishing, the usage, and [DONE]
 
 
 class Function(msgspec.Struct, gc=False):
@@ -111,10 +114,26 @@ class Reply(Reader):
     def feed(self, times: list[float], pieces: list[bytes]) -> None:
         if self.last_event is None:
             super().feed(times, pieces)  # it may turn out not to be a stream
-        for at, kind, data in self._stream.feed(times, pieces):
+        events = self._stream.feed(times, pieces)
+        for at, kind, data in events[self._add_plain_text(events) :] if len(events) > CLOSING_EVENTS else events:
             if not self.done:
                 self.event(at, kind, data)
         self.eager = not self.token_times or self.on_text is not None
+
+    def _add_plain_text(self, events: list[Event]) -> int:
+        """Take the first events at once if they are only text, and say how many. The last ones name the model."""
+        if self.eager or self.done or type(self).event is not Reply.event:
+            return 0
+        times, kinds, chunks = zip(*events[: -CLOSING_EVENTS if events[-1][2] == b"[DONE]" else -1], strict=True)
+        if any(kinds) or not (text := plain_text(chunks)):
+            return 0
+        content, reasoning = text
+        self._content += filter(None, content)
+        self._content_times += compress(times, content)
+        self._reasoning += filter(None, reasoning)
+        self.token_times += compress(times, map(any, zip(*text, strict=True)) if any(reasoning) else content)
+        self.last_event = times[-1]
+        return len(times)
 
     def event(self, at: float, kind: bytes, data: bytes) -> None:
         """Take one event. Another API's reader overrides this."""

@@ -1,12 +1,20 @@
 """Server-sent events, as the HTML standard defines them, from bytes cut anywhere."""
 
 from codecs import BOM_UTF8
+from itertools import repeat
 
 from metax_bench.client.wire.exchange import WireError
 
 MAX_EVENT_BYTES = 16 << 20
 
 Event = tuple[float, bytes, bytes]  # when its last byte arrived, its type, its data
+
+
+def _one_each(pieces: list[bytes]) -> list[bytes] | None:
+    """The data of pieces that are one plain event each, as nearly all are."""
+    data = [piece[6:-2] for piece in pieces if piece[:6] == b"data: " and piece[-2:] == b"\n\n"]
+    text = b"".join(data)
+    return data if len(data) == len(pieces) and b"\n" not in text and b"\r" not in text else None
 
 
 class EventStream:
@@ -18,15 +26,16 @@ class EventStream:
 
     def feed(self, times: list[float], pieces: list[bytes]) -> list[Event]:
         """The events that these pieces complete."""
+        if (
+            self._begun
+            and not (self._line or self._after_cr or self._data or self._type)
+            and (each := _one_each(pieces))
+        ):
+            return list(zip(times, repeat(b""), each))
         events: list[Event] = []
         data = self._data
         for at, piece in zip(times, pieces, strict=True):
             plain = self._begun and not self._line and not self._after_cr and piece[-1:] == b"\n"
-            whole = plain and not data and piece.find(b"\n") == len(piece) - 2 and b"\r" not in piece
-            if whole and piece[:6] == b"data: ":  # one event, as nearly every piece is
-                events.append((at, self._type, piece[6:-2]))
-                self._type = b""
-                continue
             for line in piece.splitlines() if plain else self._mend(piece):
                 if line[:6] == b"data: ":
                     data.append(line[6:])
