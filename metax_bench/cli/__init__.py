@@ -81,7 +81,7 @@ def dispatch(arguments: Sequence[str]) -> int:
 
 def spare_collections() -> None:
     """For a process of our own. Collecting among the libraries, as they load and at exit, adds a fifth to a short run."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
 
 

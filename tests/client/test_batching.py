@@ -1,7 +1,6 @@
 """Streams of a crowd that are read in batches. A crowd is made small here, so that the mock can serve it."""
 
 import json
-import sys
 import time
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import metax_bench as mb
 from metax_bench.client.wire import batching
 from metax_bench.client.wire.exchange import Exchange, Reader
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux stamps what lies unread")
+pytestmark = pytest.mark.linux  # only Linux stamps what lies unread
 
 TOKENS, GAP_S = 60, 0.005
 LOAD = {"concurrency": "8", "runs": 24, "max_tokens": TOKENS}

@@ -176,6 +176,7 @@ WORDING: Wording = {
     "name.chunk_gap_ms": ("Gap between chunks (ms)", "数据块间隔（ms）"),
     "name.limits_met": ("Limits met (1 or 0)", "是否满足限值（1 或 0）"),
     "name.outage_s": ("Outage (s)", "中断时长（秒）"),
+    "suite.capacity": ("Capacity", "容量"),
     "phase.ramp": ("ramp", "爬坡"),
     "field.rate": ("Calls a second", "每秒调用数"),
     "field.arrivals": ("Arrivals", "到达方式"),

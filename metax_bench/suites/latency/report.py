@@ -1,10 +1,11 @@
 """The latency suite's part of a report."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from metax_bench.analysis.apis import INPUT_METRICS, Replies
 from metax_bench.evidence.summary import DISTRIBUTION_PARTS, Measurement
+from metax_bench.language import Wording
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.layout import Layout, interval_text, metric_name, prose_value, value_text
 from metax_bench.report.sentences import Sentences
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class LatencyLayout(Layout):
+    wording: ClassVar[Wording] = {"suite.latency": ("Latency", "时延")}
+
     def title(self) -> str:
         return self.say("Latency: ", "时延：") + self.say(", ", "、").join(self.plan.models)
 
