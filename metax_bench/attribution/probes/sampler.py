@@ -31,7 +31,7 @@ class _Order(msgspec.Struct):
 
 def _same_host(exporter: str | None, target: Target) -> bool:
     host = parse_url(exporter, "--mx-exporter").host if exporter else "localhost"
-    return is_loopback(target.url.host) and not target.proxy if is_loopback(host) else host == target.url.host
+    return is_loopback(target.url.host) and not target.indirect if is_loopback(host) else host == target.url.host
 
 
 @contextlib.contextmanager
