@@ -2,7 +2,6 @@
 
 import contextlib
 import socket
-import sys
 import threading
 import time
 
@@ -119,7 +118,7 @@ def test_a_long_reply_and_a_long_prompt(server, any_poller):
     assert len(server.calls[0].json["messages"][0]["content"]) == 3_000_000
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux stamps TCP data as it arrives")
+@pytest.mark.linux  # only Linux stamps TCP data as it arrives
 @pytest.mark.parametrize("secure", [False, True])
 def test_a_stalled_client_still_stamps_truly_and_records_its_lag(tls_for, secure):
     with MockServer(tls_for("127.0.0.1") if secure else None) as server, MetaXClient(server.url) as client:

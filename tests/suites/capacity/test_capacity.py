@@ -190,7 +190,7 @@ def test_a_level_cut_short_has_no_throughput_and_is_measured_again_whole(server,
     assert cli("verify", cut.folder.path).code == 0
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
+@pytest.mark.posix  # Windows has no such limit
 @pytest.mark.parametrize(("hard", "code", "said"), [(1024, 0, "1,200 calls"), (256, 2, "ulimit")])
 def test_the_open_file_limit_is_raised_or_explained_before_any_call(server, hard, code, said):
     script = f"ulimit -Sn 128; ulimit -Hn {hard}; exec $0 -m metax_bench run capacity $1 --concurrency 300 --dry-run"
