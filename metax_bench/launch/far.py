@@ -161,6 +161,8 @@ class Far(Way):
         return code is None or code < 0 or code == SSH_FAILED
 
     def ended(self) -> str | None:
+        if "forbidden" in self.log.marks:
+            return f"{self.record.ssh} forbids tunnels. Give an `endpoint` at which this machine reaches the server."
         if (code := self._child.poll()) is None:
             return None
         if self.section.ssh and self._lost(code):

@@ -1,10 +1,12 @@
 """A command on this machine."""
 
 import contextlib
+import sys
 
 import httpx2
 import psutil
 
+from metax_bench.launch import strays
 from metax_bench.launch.commands import MARKER, arguments_for
 from metax_bench.launch.way import Way, exit_reason
 
@@ -15,7 +17,10 @@ class Local(Way):
         assert url
         self.check_port_free(url)
         command = arguments_for(self.section.command)
-        self._child = self.child(command, grace_s=self.section.grace_s, env=self.environment())
+        grace_s = self.section.grace_s
+        # On Windows nothing can leave the job object.
+        cleanup = [] if sys.platform == "win32" else [sys.executable, "-P", strays.__file__, MARKER, str(grace_s)]
+        self._child = self.child(command, grace_s=grace_s, cleanup=cleanup, env=self.environment())
         return url
 
     def ended(self) -> str | None:

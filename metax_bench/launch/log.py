@@ -11,11 +11,12 @@ from typing import IO
 
 from metax_bench.client.targets import redact
 from metax_bench.config import settings
-from metax_bench.launch.secrets import without_home
+from metax_bench.launch.secrets import without_home, without_secrets
 from metax_bench.text import printable
 
 LAST_LINES, LONGEST_LINE, CHUNK = 25, 400, 1 << 16
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_TUNNEL = re.compile(r"channel \d+: open failed: .*")
 
 
 def tell(text: str) -> None:
@@ -61,6 +62,9 @@ class ServerLog:
             if marked:
                 word, _, rest = said.partition(" ")
                 self.marks[word] = rest
+            if found := _TUNNEL.search(own):  # ssh's own words, for each try to reach a server that is still loading
+                own = own[: found.start()]
+                self.marks |= {"forbidden": ""} if "prohibited" in found[0] else {}
             if own.strip():
                 lines.append(redact(own, self._secrets))
         self._last.extend(lines)
@@ -77,4 +81,4 @@ class ServerLog:
 
     def end(self) -> str:
         """The last lines, fit to publish."""
-        return printable("\n".join(without_home(line)[:LONGEST_LINE] for line in list(self._last)))
+        return printable("\n".join(without_home(without_secrets(line[:LONGEST_LINE])) for line in list(self._last)))

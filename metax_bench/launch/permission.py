@@ -8,7 +8,7 @@ from pathlib import Path
 
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Launch
-from metax_bench.text import number, one_line
+from metax_bench.text import number, printable
 
 UNNAMED_MODEL = "(its model)"  # in the plan of a server that has not been started, and so cannot be asked
 
@@ -64,18 +64,22 @@ def question(launch: Launch) -> str:
     """What a user agrees to."""
     where = "".join(f" {word} {place}" for word, place in (("in", launch.image), ("on", launch.ssh)) if place)
     said = f"This runs `{launch.command}`{where}" + (f", and at the end `{launch.down}`." if launch.down else ".")
+    if launch.container_options:
+        said += f" The container gets `{launch.container_options}`."
     if launch.env:
         said += f" It sets {', '.join(f'{name}={value}' for name, value in launch.env.items())}."
     if launch.price_per_hour:
         said += f" It costs {number(launch.price_per_hour)} {launch.currency} an hour"
         said += f", for at most {launch.max_hours:g} hours." if launch.max_hours else "."
-    return one_line(said)
+    return printable(said)  # on one line, a comment would seem to swallow the commands after it
 
 
-def check_agreed(launch: Launch, by_setting: bool) -> None:
+def check_agreed(launch: Launch, by_setting: bool, file: Path | None = None) -> None:
     allowed = permission()
     if (launch.down or by_setting) and not allowed.yes:
-        asked = ("METAX_TARGET names a file that starts a server. " if by_setting else "") + question(launch)
+        asked = question(launch)
+        if by_setting:
+            asked = f"METAX_TARGET names a file that starts a server, so read {file or 'it'} first. {asked}"
         if not (allowed.ask and allowed.ask(asked)):
             raise SettingsError(
                 f"{asked} To agree, pass --yes (in a notebook, yes = True; in Python, `with mb.launching(yes=True)`)."

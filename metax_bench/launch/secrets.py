@@ -22,6 +22,9 @@ _GIVEN = [
     )
 ]
 _SEVERAL_KEYS = re.compile(r"""--api[-_]key((?: +['"]?[\w][\w.+/=-]*['"]?)+)""")  # as vLLM takes them
+_NAMES_ONE = re.compile(
+    r"^\$[{A-Za-z_]\w*}?$|^\$\{|^env:|\$\(|`"
+)  # it says where a secret is, and a reader must see what it runs
 SURELY_SECRET = 8  # a shorter key, such as "test", would match ordinary words
 HIDDEN = "[redacted]"
 
@@ -37,7 +40,7 @@ def resolved(variables: Mapping[str, str]) -> dict[str, str]:
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
     for found in (found for pattern in _GIVEN for found in pattern.finditer(text)):
-        if not found[found.lastindex or 0].startswith(("$", "env:")):  # these only name a secret
+        if not _NAMES_ONE.search(found[found.lastindex or 0]):
             yield found.span(found.lastindex or 0)
     for found in _SEVERAL_KEYS.finditer(text):
         yield from (key.span() for key in re.compile(r"""[^\s'"]+""").finditer(text, *found.span(1)))

@@ -83,7 +83,7 @@ class Server:
         except BaseException as error:
             self.stop()
             if isinstance(error, LaunchError):
-                error.seconds = self.unbilled_s()
+                error.seconds, error.left_up = self.unbilled_s(), self.left_up
             raise
         tell(f"Ready after {number(self.record.ready_s)} s.")
         if way.ends_at < math.inf:
@@ -170,7 +170,7 @@ def launched(spec: LaunchSpec, target: Target, by_setting: bool) -> Iterator[Tar
     record = record_of(spec, secrets)
 
     def start() -> Server:
-        check_agreed(record, by_setting)
+        check_agreed(record, by_setting, spec.file)
         server = Server(spec, record, secrets)
         server.start(target)
         return server

@@ -110,4 +110,6 @@ class Way:
 
 
 def exit_reason(code: int) -> str:
+    if code == 0:
+        return "The server's command ended with exit code 0. It must stay in the foreground."
     return f"The server was killed by signal {-code}." if code < 0 else f"The server ended with exit code {code}."

@@ -24,8 +24,8 @@ class Sshd:
 
 
 @contextlib.contextmanager
-def running_sshd(home, variables=None):
-    """Its sessions get the `variables`."""
+def running_sshd(home, variables=None, more=""):
+    """Its sessions get the `variables`, and `more` is a line for its configuration."""
     if not (program := os.environ.get("METAX_TEST_SSHD")):
         pytest.skip("no sshd: METAX_TEST_SSHD names it")
     server = Sshd(home)
@@ -39,7 +39,7 @@ def running_sshd(home, variables=None):
     given = " ".join(f"{name}={value}" for name, value in {"HOME": home, **(variables or {})}.items())
     (home / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{server.port}\nHostKey {home}/host\nAuthorizedKeysFile {home}/user.pub\n"
-        f"PidFile none\nUsePAM no\nStrictModes no\nPasswordAuthentication no\nSetEnv {given}\n"
+        f"PidFile none\nUsePAM no\nStrictModes no\nPasswordAuthentication no\nSetEnv {given}\n{more}\n"
     )
     with (
         (home / "log").open("wb") as log,

@@ -16,8 +16,10 @@ ready_at, calls = time.monotonic() + float(given.get("loading", 0)), []
 print("arguments:", words, "key:", os.environ.get("SERVER_KEY"), flush=True)
 if "stubborn" in given:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-if "workers" in given and not os.fork():  # one that leaves the session, as Ray's do
+if "workers" in given and not os.fork():  # a daemon that leaves its session and its parent, as Ray's do
     os.setsid()
+    if os.fork():
+        os._exit(0)
     time.sleep(600)
     os._exit(0)
 
