@@ -41,4 +41,7 @@ WORDING: Wording = {
     "phase.agent": ("the agent's own", "智能体自身"),
     "field.program": ("Program", "程序"),
     "field.max_calls": ("Most calls", "调用数上限"),
+    "suite.record": ("Recordings", "程序录制"),
+    "suite.copilot": ("Copilot", "Copilot"),
+    "suite.mcp": ("MCP", "MCP"),
 }

@@ -46,10 +46,11 @@ class Question(msgspec.Struct, omit_defaults=True):
     messages: Sequence[Mapping[str, Any]]
     options: list[str] = []
     parameters: dict[str, Any] = {}
+    is_code: bool = False
 
     @classmethod
-    def of(cls, text: str, options: Sequence[str] = ()) -> "Question":
-        return cls([{"role": "user", "content": text}], list(options))
+    def of(cls, text: str, options: Sequence[str] = (), is_code: bool = False) -> "Question":
+        return cls([{"role": "user", "content": text}], list(options), is_code=is_code)
 
 
 Questions = Mapping[str, Question]  # by item

@@ -8,12 +8,19 @@ from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, write_file
 from metax_bench.language import Language
 from metax_bench.viewer.pages import PAGES, answer
+from metax_bench.viewer.questions import QuestionFinder
 from metax_bench.viewer.request import PageRequest, Query
 from metax_bench.viewer.runs import ListedRun, RunIndex
 
 
-def export(index: RunIndex, site: Path, language: Language = Language.EN) -> list[ListedRun]:
-    """Write a site into a new folder, and return its runs. It opens in `language`, and has the other too."""
+def export(
+    index: RunIndex, site: Path, language: Language = Language.EN, finder: QuestionFinder | None = None
+) -> list[ListedRun]:
+    """Write a site into a new folder, and return its runs. It opens in `language`, and has the other too.
+
+    Without a `finder`, it has only those questions that the runs' own folders hold.
+    """
+    finder = finder or QuestionFinder(withheld=True)
     runs = index.runs()
     if not runs:
         raise SettingsError("There is no run to export. Name a run's folder, or a folder of runs.")
@@ -41,5 +48,5 @@ def export(index: RunIndex, site: Path, language: Language = Language.EN) -> lis
     while waiting:
         name, page, query = waiting.pop()  # depth first, while a run's lines are still indexed
         say = Language(query.pop("lang", language))
-        write_file(site / name, answer(PageRequest(index, page, query, say, address, live=False))[2])
+        write_file(site / name, answer(PageRequest(index, page, query, say, address, live=False, finder=finder))[2])
     return runs

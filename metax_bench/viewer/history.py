@@ -4,11 +4,9 @@ import dataclasses
 import math
 from collections.abc import Iterable
 
-from metax_bench.analysis.defaults import with_defaults
-from metax_bench.evidence.encoding import json_sha256
-from metax_bench.evidence.plan import Plan
-from metax_bench.evidence.summary import Measurement
-from metax_bench.viewer.lines import as_text
+from metax_bench.evidence.summary import COST_MEASUREMENTS, GPU_MEASUREMENTS, Measurement
+from metax_bench.report.layout import layout_class
+from metax_bench.viewer.comparable import benchmark_of, is_sound, particulars
 from metax_bench.viewer.runs import ListedRun
 
 LARGEST = 1e100  # a stranger's summary may hold numbers that no axis can span
@@ -29,7 +27,6 @@ class Point:
 class Chart:
     """The runs of one benchmark, all simulated or all real, the oldest first. Positions are percentages."""
 
-    plan: Plan
     fingerprint: str
     simulated: bool
     unit: str
@@ -49,8 +46,11 @@ class Chart:
         runs = list(self.places)
         return runs[:: math.ceil(len(runs) / 4)]
 
-    def x(self, run: ListedRun) -> str:
-        return f"{100 * (self.places[run] + 0.5) / len(self.places):.2f}%"
+    def x(self, run: ListedRun, line: tuple[str, ...] | None = None) -> str:
+        """Each line stands a little apart, so that one model's dot hides no other's."""
+        aside = list(self.lines).index(line) - (len(self.lines) - 1) / 2 if line else 0
+        step = min(0.02 * len(self.places), 0.5 / len(self.lines))
+        return f"{100 * (self.places[run] + 0.5 + aside * step) / len(self.places):.2f}%"
 
     def y(self, value: float) -> str:
         low, high = self.ticks[0], self.ticks[-1]
@@ -65,28 +65,45 @@ def _ticks(values: list[float]) -> list[float]:
     return [float(tick) for tick in MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high or 1)]
 
 
-def measured(runs: Iterable[ListedRun]) -> dict[tuple[str, str], list[tuple[ListedRun, Measurement]]]:
-    """Every value of the runs, by its name and group."""
-    found: dict[tuple[str, str], list[tuple[ListedRun, Measurement]]] = {}
+Values = dict[str, dict[str, list[tuple[ListedRun, Measurement]]]]  # by name, then by group
+
+
+def measured(runs: Iterable[ListedRun]) -> dict[str, Values]:
+    """Every value of the runs, by suite. What a study quotes of its runs is left to them."""
+    found: dict[str, Values] = {}
     for run in runs:
-        for measurement in run.summary.measurements if run.summary else ():
-            if measurement.value is not None and abs(measurement.value) < LARGEST:
-                found.setdefault((measurement.name, measurement.group or ""), []).append((run, measurement))
+        for each in run.summary.measurements if run.summary and run.suite else ():
+            quoted = run.members and not each.name.startswith(f"{run.suite}.")
+            if each.value is not None and abs(each.value) < LARGEST and not quoted:
+                groups = found.setdefault(str(run.suite), {}).setdefault(each.name, {})
+                groups.setdefault(each.group or "", []).append((run, each))
     return found
 
 
-def varies(found: list[tuple[ListedRun, Measurement]]) -> bool:
-    """Whether any model's value has ever changed on one benchmark."""
-    values = {
-        (run.summary.fingerprints.get("benchmark"), m.qualified_model, m.value) for run, m in found if run.summary
-    }
-    return len(values) > len({value[:2] for value in values})
+def repeated(values: Values) -> Values:
+    """Without what only one run measured."""
+    kept = {name: {g: own for g, own in groups.items() if len(dict(own)) > 1} for name, groups in values.items()}
+    return {name: groups for name, groups in kept.items() if groups}
+
+
+def first_value(values: Values, name: str | None = None) -> tuple[ListedRun, Measurement]:
+    """Of the newest run that has any."""
+    return next(iter(values[name or next(iter(values))].values()))[0]
+
+
+def headline_of(values: Values) -> str:
+    """The first that a suite's layout names, or else the first that is the suite's own result."""
+    plan = first_value(values)[0].plan
+    assert plan
+    named = (name for wanted in layout_class(plan).headlines for name in values if name.partition(".")[2] == wanted)
+    lesser = (*COST_MEASUREMENTS, *GPU_MEASUREMENTS, ".success_rate")
+    return next(named, None) or min(values, key=lambda name: name.endswith(lesser))
 
 
 def _points(found: list[tuple[ListedRun, Measurement]]) -> Iterable[Point]:
     """A copy of a run, such as its report in the other language, adds no point."""
     edited = {run: run.edited() for run in dict(found)}
-    sound = {run: not edited[run] and run.state() not in ("faulty", "damaged") for run in edited}
+    sound = {run: is_sound(run) for run in edited}
     points: dict[object, Point] = {}
     for run, measurement in found:
         assert run.plan and run.summary and measurement.value is not None
@@ -103,24 +120,22 @@ def charts(found: list[tuple[ListedRun, Measurement]]) -> list[Chart]:
     for point in _points(found):
         run, plan = point.run, point.run.plan
         assert plan and run.summary
-        measurement, benchmark = point.measurement, json_sha256(with_defaults(plan).facets()["benchmark"])
+        measurement, benchmark = point.measurement, benchmark_of(run)
         attribution = run.summary.attribution_of(measurement.qualified_model)
         key = benchmark, attribution == "simulated", measurement.unit
         target = plan.endpoints.get(measurement.target, plan.target)
         line = (
             measurement.qualified_model or "",
-            target.url if target.url and target.kind != "sim" else target.kind,
+            target.place or target.kind,
             attribution,
         )
-        chart = made.setdefault(key, Chart(plan, *key))
+        chart = made.setdefault(key, Chart(*key))
         chart.lines.setdefault(line, []).append(point)
         chart.places[run] = 0
-    facets = [with_defaults(chart.plan).facets()["benchmark"] for chart in made.values()]
-    for chart, own in zip(made.values(), facets, strict=True):
+    kinds = [next(iter(chart.places)) for chart in made.values()]
+    for chart, own in zip(made.values(), kinds, strict=True):
         chart.places = {run: place for place, run in enumerate(reversed(chart.places))}
         bounds = [bound for point in chart.points for bound in (point.value, *(point.measurement.ci or ()))]
         chart.ticks = _ticks([bound for bound in bounds if abs(bound) < LARGEST])
-        siblings = [other for other in facets if other["suite"] == own["suite"]]
-        differing = (name for name in own if any(other.get(name) != own[name] for other in siblings))
-        chart.particulars = {name: as_text(own[name]) for name in differing if own[name] is not None}
+        chart.particulars = particulars(own, kinds)
     return sorted(made.values(), key=lambda chart: len(chart.places) == 1)

@@ -3,14 +3,19 @@
 import io
 import os
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from pathlib import PurePosixPath
 
+from metax_bench import plugins
 from metax_bench.errors import MetaXError, SettingsError
+from metax_bench.evidence.plan import Plan
 from metax_bench.verify import verification_document
-from metax_bench.viewer import history, lines
-from metax_bench.viewer.reports import figure_of, report_of
+from metax_bench.viewer import comparable, history, lines
+from metax_bench.viewer.details import details
+from metax_bench.viewer.drafts import draft_of, result_so_far
+from metax_bench.viewer.questions import Found
+from metax_bench.viewer.reports import figure_of, headline, report_of
 from metax_bench.viewer.request import PageRequest
 from metax_bench.viewer.runs import ANALYSING, ListedRun
 
@@ -18,25 +23,53 @@ EXPORTED_PAGES = 20  # of each list of lines; the evidence, which can be downloa
 
 
 def _runs(request: PageRequest) -> bytes:
-    def words(run: ListedRun) -> str:
-        plan = run.plan
-        return " ".join([run.name, *([plan.label, plan.run_id, plan.provenance.suite, *plan.models] if plan else [])])
+    """A study stands for its runs, and is found by what any of them has."""
+    every = {run.name: run for run in request.index.runs()}
 
-    every = request.index.runs()
-    sought = request.query.get("q", "").casefold().split()
+    def plans(run: ListedRun) -> list[Plan]:
+        return [each.plan for each in (run, *map(every.get, run.members)) if each and each.plan]
+
+    def is_sought(run: ListedRun) -> bool:
+        facts = (fact for plan in plans(run) for fact in (plan.label, plan.run_id, plan.provenance.suite, *plan.models))
+        text = " ".join([run.name, headline(run, request.say)[0], *facts]).casefold()
+        return all(word in text for word in sought)
+
+    listed, sought = [run for run in every.values() if not run.parent], request.query.get("q", "").casefold().split()
     runs, facets = request.narrow(
-        [run for run in every if all(word in words(run).casefold() for word in sought)],
+        list(filter(is_sought, listed)) if sought else listed,
         {
-            "suite": lambda run: run.plan.provenance.suite if run.plan else None,
+            "suite": lambda run: tuple({plan.provenance.suite for plan in plans(run)}),
             "model": lambda run: tuple(run.plan.models) if run.plan else None,
         },
     )
-    return request.render("runs.html", every=every, paged=request.paged(runs), facets=facets)
+    return request.render(
+        "runs.html",
+        every=listed,
+        paged=request.paged(runs),
+        facets=facets,
+        suites=_suite_names(request, every.values()),
+    )
+
+
+def _suite_names(request: PageRequest, runs: Iterable[ListedRun]) -> dict[str, str]:
+    return {name: request.words(run).suite(name) for name, run in {run.suite: run for run in runs}.items() if name}
 
 
 def _report(request: PageRequest) -> bytes:
-    run = request.readable_run()
-    return request.render("run_report.html", document=run.summary and report_of(run, request.say))
+    run, progress = request.readable_run(), request.progress
+    reported = run.is_reported(progress)
+    return request.render(
+        "run_report.html",
+        words=request.words(run),
+        document=report_of(run, request.say) if reported else None,
+        so_far=result_so_far(run, draft_of(run, progress), request.say) if progress and not reported else [],
+        members=request.index.members(run) if progress and run.members else [],
+        resumable=run.suite in plugins.installed("suites"),
+    )
+
+
+def _members(request: PageRequest) -> bytes:
+    return request.render("run_members.html", paged=request.paged(request.index.members(request.readable_run())))
 
 
 def _figure(request: PageRequest) -> bytes:
@@ -47,51 +80,77 @@ def _figure(request: PageRequest) -> bytes:
 
 
 def _verification(request: PageRequest) -> bytes:
-    found = request.run.verification()
-    return request.render("run_verification.html", document=verification_document(found, request.say))
+    found = None if request.run.state() == "running" else request.run.verification()
+    return request.render("run_verification.html", document=found and verification_document(found, request.say))
 
 
 def _lines(request: PageRequest) -> bytes:
-    folder = request.readable_run().folder
-    index = lines.index(lines.file_of(folder, request.page))
+    run, kind, records = request.readable_run(), request.page, request.records
+    found, words = request.finder.find(run) if kind == "items" else Found(), request.words(run)
     rows, facets = request.narrow(
-        lines.select(folder, index, request.query),
-        {name: attrgetter(name) for name in lines.FACETS},
+        records.select(kind, request.query, found.questions),
+        {"status": attrgetter("statuses"), **{name: attrgetter(name) for name in lines.FACETS}},
     )
     paged = request.paged(rows, None if request.live else EXPORTED_PAGES)
-    details = list(lines.details(folder, request.page, paged.rows))
+    explainer = request.layout.explainer(run.folder, records, request.say)
     return request.render(
-        "run_lines.html", paged=paged, details=details, facets=facets, columns=index.columns, words=lines.WORDS
+        "run_lines.html",
+        words=words,
+        paged=paged,
+        details=[details(kind, row, records, explainer, found.questions, words) for row in paged.rows],
+        facets=facets,
+        found=found,
+        columns=records.index(kind).columns,
+        of_words=lines.WORDS,
     )
 
 
 def _history(request: PageRequest) -> bytes:
-    found = history.measured(request.index.runs())
-    if not request.live:  # each choice is a file, so what only one run measured is left out
-        found = {key: values for key, values in found.items() if len(dict(values)) > 1}
-    names = list(dict.fromkeys(name for name, _ in found))
-    varying = (name for (name, _), values in found.items() if history.varies(values))
-    name = request.query.get("name") or next(varying, None) or next(iter(names), "")
-    groups = [group for other, group in found if other == name]
-    group = request.query.get("group") or ("" if "" in groups else next(iter(groups), ""))
-    charts = history.charts(found.get((name, group), []))
-    families: dict[str, list[str]] = {}
-    for other in names:
-        families.setdefault(other.partition(".")[0], []).append(other)
-    return request.render("history.html", families=families, name=name, groups=groups, group=group, charts=charts)
+    """It opens on the headline figure of the newest suite that has a history."""
+    runs, query = request.index.runs(), request.query
+    suites = history.measured(runs)
+    repeated = {suite: kept for suite, values in suites.items() if (kept := history.repeated(values))}
+    suites = suites if request.live else repeated  # in an export, each choice is a file
+    fitting = (suite for suite in (*repeated, *suites) if query.get("name") in (None, *suites[suite]))
+    suite = query.get("suite") or next(fitting, "")
+    if not (values := suites.get(suite, {})):
+        return request.render("history.html", suites={}, charts=[])
+    words, name = request.words(history.first_value(values)[0]), query.get("name") or history.headline_of(values)
+    groups = values.get(name, {})
+    group = query.get("group") or ("" if "" in groups else next(iter(groups), ""))
+    return request.render(
+        "history.html",
+        words=words,
+        suites=_suite_names(request, (run for run in runs if run.suite in suites)),
+        suite=suite,
+        names={other: words.measurement(other, history.first_value(values, other)[1].unit) for other in values},
+        name=name,
+        groups=groups,
+        group=group,
+        charts=history.charts(groups.get(group, [])),
+    )
 
 
 def _compare(request: PageRequest) -> bytes:
     from metax_bench.compare import compare, comparison_document
 
-    runs = sorted(map(request.index.run, dict.fromkeys(request.query.get("runs", ()))), key=lambda run: run.started)
+    if not (names := request.query.get("runs")):
+        return request.render("comparisons.html", groups=comparable.groups(request.index.runs()))
+    runs = list(map(request.index.run, dict.fromkeys(names)))
     if len(runs) < 2:
         raise SettingsError(request.say("Tick two runs or more in the list.", "请在列表中勾选至少两次运行。"))
     if damaged := [run.name for run in runs if run.damage or run.folder.irregular_files()]:
         raise SettingsError(request.say(f"{damaged[0]} is damaged. Leave it out.", f"{damaged[0]} 已损坏，请勿选择。"))
+    runs = comparable.baseline_first(runs)
     with ANALYSING:
-        document = comparison_document(compare([run.folder.path for run in runs], request.say))
-    return request.render("compare.html", runs=runs, document=document)
+        comparison = compare([run.folder.path for run in runs], request.say)
+    groups = [] if comparison.comparable else comparable.groups(sorted(runs, key=attrgetter("started"), reverse=True))
+    return request.render(
+        "compare.html",
+        runs=runs,
+        document=comparison_document(comparison),
+        groups=[group for group in groups if len(group.runs) < len(runs)],
+    )
 
 
 def _evidence(request: PageRequest) -> bytes:
@@ -109,6 +168,7 @@ def _evidence(request: PageRequest) -> bytes:
 PAGES: dict[str, tuple[Callable[[PageRequest], bytes], str]] = {
     "runs": (_runs, "html"),
     "report": (_report, "html"),
+    "members": (_members, "html"),
     "verification": (_verification, "html"),
     **dict.fromkeys(lines.KINDS, (_lines, "html")),
     "history": (_history, "html"),
@@ -132,7 +192,8 @@ def answer(request: PageRequest) -> tuple[int, str, bytes]:
         page, ending = PAGES[request.page]
         return 200, ending, page(request)
     except Exception as error:  # a stranger's files can upset a plug-in in any way
-        message = run.explain(error) if run else str(error)
+        message = request.say(str(error), getattr(error, "chinese", None) or str(error))
+        message = run.folder.without_path(message) if run else message
         for folder in request.index.folders:  # the page may be published
             message = message.replace(f"{folder.parent}{os.sep}", "")
         message = message if isinstance(error, MetaXError) else f"{type(error).__name__}: {message}"

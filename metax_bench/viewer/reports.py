@@ -12,19 +12,22 @@ from metax_bench.language import Language
 from metax_bench.report.document import Document, Paragraph
 from metax_bench.report.files import document_of
 from metax_bench.report.layout import layout_for
-from metax_bench.viewer.runs import ANALYSING, ListedRun, Mark
+from metax_bench.viewer.changes import Mark
+from metax_bench.viewer.runs import ANALYSING, ListedRun
+from metax_bench.viewer.words import Words
 
 
 @lru_cache(maxsize=1024)
-def headline(run: ListedRun, say: Language) -> tuple[str, str]:
-    """The report's title and its first sentence, as far as the run has them."""
+def headline(run: ListedRun, say: Language) -> tuple[str, list[str]]:
+    """The report's title and the sentences of its result, as far as the run has them."""
     if not run.plan:
-        return run.name, ""
+        return run.name, []
     with contextlib.suppress(Exception):  # layouts are plug-ins, and a stranger wrote their input
         if run.summary:
             layout = layout_for(run.plan, msgspec.structs.replace(run.summary, language=say))
-            return layout.title(), next((part.text for part in layout.result() if isinstance(part, Paragraph)), "")
-    return run.plan.provenance.suite + say(": ", "：") + say(", ", "、").join(run.plan.models), ""
+            return layout.title(), [part.text for part in layout.result() if isinstance(part, Paragraph)]
+    names = Words(run.plan, say).suite(run.plan.provenance.suite), say(", ", "、").join(run.plan.models)
+    return say(": ", "：").join(filter(None, names)), []
 
 
 @lru_cache(maxsize=64)
@@ -40,7 +43,10 @@ def _in_language(run: ListedRun, say: Language) -> Summary:
 
 
 def report_of(run: ListedRun, say: Language) -> Document:
-    return document_of(run.folder, _in_language(run, say))
+    summary = _in_language(run, say)
+    document = document_of(run.folder, summary)
+    Words(run.plan, say).put_into(document.sections, summary.measurements)
+    return document
 
 
 @lru_cache(maxsize=8)

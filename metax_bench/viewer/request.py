@@ -9,14 +9,18 @@ from typing import Any, Generic, TypeVar
 
 import jinja2
 
-from metax_bench.errors import EvidenceError
+from metax_bench.errors import EvidenceError, MetaXError
 from metax_bench.language import Language
 from metax_bench.report.html import templates
-from metax_bench.report.layout import interval_text
+from metax_bench.report.layout import Layout, interval_text, layout_class
 from metax_bench.text import number, printable
-from metax_bench.viewer.lines import KINDS, as_text, file_of
+from metax_bench.viewer.lines import KINDS, as_text
+from metax_bench.viewer.progress import Progress
+from metax_bench.viewer.questions import QuestionFinder
+from metax_bench.viewer.records import RunRecords
 from metax_bench.viewer.reports import headline
 from metax_bench.viewer.runs import ListedRun, RunIndex
+from metax_bench.viewer.words import Words
 
 T = TypeVar("T")
 Query = dict[str, Any]  # texts, and the list `runs`
@@ -36,6 +40,14 @@ def _templates() -> jinja2.Environment:
     own = shared.overlay(loader=jinja2.ChoiceLoader([jinja2.PackageLoader("metax_bench.viewer"), shared.loader]))
     own.filters = {**shared.filters, "number": number, "interval": interval_text, "text": as_text}
     return own
+
+
+@dataclasses.dataclass
+class Choices:
+    """A row may have several values, so the `counts` need not add up to the `total`."""
+
+    total: int
+    counts: Counter[str]
 
 
 @dataclasses.dataclass
@@ -59,6 +71,7 @@ class PageRequest:
     say: Language
     address: Callable[[str, Query], str]
     live: bool = True
+    finder: QuestionFinder = dataclasses.field(default_factory=QuestionFinder)
 
     def link(self, page: str, **query: Any) -> str:
         query = {"lang": self.say.value, **query}
@@ -79,14 +92,34 @@ class PageRequest:
         self.run.folder.check_regular()
         return self.run
 
-    def kinds(self) -> list[str]:
-        """The kinds of line that the run has."""
-        files = {kind: file_of(self.run.folder, kind) for kind in KINDS if self.run.state() != "damaged"}
-        return [kind for kind, path in files.items() if path.is_file() and path.stat().st_size]
+    @cached_property
+    def progress(self) -> Progress | None:
+        return self.run.progress()
+
+    @cached_property
+    def layout(self) -> type[Layout]:
+        try:
+            return layout_class(self.run.plan) if self.run.plan else Layout
+        except MetaXError:  # its lines can be shown without its plug-in
+            return Layout
+
+    @cached_property
+    def records(self) -> RunRecords:
+        return RunRecords(self.run, self.progress, self.layout.explainer.columns)
+
+    def words(self, run: ListedRun | None = None) -> Words:
+        return Words(run.plan if run else None, self.say)
+
+    def tabs(self) -> list[str]:
+        """A study's operations only note its runs, which have a tab of their own."""
+        if self.run.state() == "damaged" or self.run.folder.irregular_files():
+            return ["report", "verification"]
+        kinds = ["members"] if self.run.members else list(filter(self.records.has, KINDS))
+        return ["report", *kinds, "verification"]
 
     def narrow(
         self, rows: Sequence[T], facets: Mapping[str, Callable[[T], Facet]]
-    ) -> tuple[Sequence[T], dict[str, Counter[str]]]:
+    ) -> tuple[Sequence[T], dict[str, Choices]]:
         """The rows that have every chosen value, and how many each other choice would leave."""
 
         def chosen(but: str | None = None) -> Sequence[T]:
@@ -97,11 +130,12 @@ class PageRequest:
                     left = [row for row in left if facet(row) in fitting]
             return left
 
-        counts = {name: Counter[str]() for name in facets}
+        choices = {}
         for name, facet in facets.items():
-            for value, count in Counter(map(facet, chosen(name))).items():
-                counts[name].update(dict.fromkeys(_each(value), count))
-        return chosen(), counts
+            choices[name] = Choices(len(left := chosen(name)), Counter())
+            for value, count in Counter(map(facet, left)).items():
+                choices[name].counts.update(dict.fromkeys(_each(value), count))
+        return chosen(), choices
 
     def paged(self, rows: Sequence[T], most_pages: int | None = None) -> Paged[T]:
         pages = min(math.ceil(len(rows) / ROWS_A_PAGE), most_pages or len(rows)) or 1
@@ -112,4 +146,5 @@ class PageRequest:
 
     def render(self, template: str, **values: Any) -> bytes:
         shared = {"request": self, "say": self.say, "link": self.link, "here": self.here, "headline": headline}
+        shared["words"] = self.words()
         return printable(_templates().get_template(template).render(shared | values)).encode()

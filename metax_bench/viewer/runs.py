@@ -3,47 +3,39 @@
 import dataclasses
 import itertools
 import os
-import stat
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from metax_bench.errors import EvidenceError, MetaXError, SettingsError
 from metax_bench.evidence.edits import edited_files
-from metax_bench.evidence.encoding import file_sha256
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
 from metax_bench.text import one_line
 from metax_bench.verify import verify
 from metax_bench.verify.results import Verification
+from metax_bench.viewer.changes import Mark, mark
+from metax_bench.viewer.progress import Progress, is_held, progress_of
 
 DEEPEST = 4  # levels of folders that are searched for runs
 ANALYSING = threading.RLock()  # matplotlib's style is global, and one analysis at a time bounds the memory
 
-Mark = tuple[object, ...]
-
-
-def mark(path: Path) -> Mark:
-    """What changes whenever a file does, even if its size and date are put back. Empty if there is no such file."""
-    try:
-        found = path.lstat()
-        # Windows does not report the time of the last change, which no program can set.
-        hashed = os.name == "nt" and stat.S_ISREG(found.st_mode) and file_sha256(path)
-    except OSError:
-        return ()
-    return found.st_mode, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, hashed
-
 
 @dataclasses.dataclass(eq=False)
 class ListedRun:
-    """A folder with one version of its plan and summary. `damage` says why they cannot be read."""
+    """A folder with one version of its plan and summary. `damage` says why they cannot be read.
+
+    `members` are the runs in a study's folder, of which it is the `parent`. They are known by name.
+    """
 
     name: str
     folder: RunFolder
     plan: Plan | None = None
     summary: Summary | None = None
     damage: str | None = None
+    parent: str | None = None
+    members: Sequence[str] = ()
     _verified: tuple[Mark, Verification] | None = None
     _edited: tuple[Mark, bool] | None = None
 
@@ -66,6 +58,30 @@ class ListedRun:
     def simulated(self) -> bool:
         planned = self.plan and self.plan.target.attribution
         return "simulated" in (planned, self.summary and self.summary.attribution)
+
+    @property
+    def suite(self) -> str | None:
+        return self.plan.provenance.suite if self.plan else None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it may yet change. The report of a bare log is never sealed, and never goes on."""
+        return bool(
+            self.plan and self.plan.work and not self.damage and (not self.folder.sealed or is_held(self.folder))
+        )
+
+    def progress(self) -> Progress | None:
+        """Of an open run, if its files allow."""
+        try:
+            return progress_of(self.folder) if self.is_open else None
+        except (MetaXError, OSError, ArithmeticError, TypeError):  # a stranger's plan may hold any settings
+            return None
+
+    def is_reported(self, progress: Progress | None) -> bool:
+        """Whether its summary tells of all that it has done. That of a resumed run does not."""
+        if not (self.summary and progress):
+            return self.summary is not None
+        return not progress.going and self.summary.counts.made == progress.made
 
     def explain(self, error: Exception) -> str:
         """An error's message without the folder's path, since it may be published."""
@@ -96,9 +112,11 @@ class ListedRun:
             return self._verified[1]
 
     def state(self, wait: bool = False) -> str:
-        """A verdict of `verify`, or "damaged". Unless told to wait for the verdict, it may be "unchecked"."""
+        """A verdict of `verify`, "damaged" or "running". Unless told to wait for the verdict, it may be "unchecked"."""
         if self.damage:
             return "damaged"
+        if is_held(self.folder):
+            return "running"
         if not (wait or self._verified):
             return "unchecked" if self.folder.sealed else "unsealed"
         try:
@@ -113,19 +131,25 @@ class ListedRun:
             return "damaged"
 
 
-def _run_folders(path: Path, depth: int = 0) -> Iterator[Path]:
-    """No link is followed, and nothing hidden is searched."""
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    path = Path(entry.path)
+    return entry.is_dir(follow_symlinks=False) and not (os.name == "nt" and path.resolve() != path)  # a junction
+
+
+def _run_folders(path: Path, depth: int = 0, inside: bool = False) -> Iterator[Path]:
+    """No link is followed, and nothing hidden is searched. A study comes before the runs `inside` it."""
     try:
         entries = {entry.name: entry for entry in os.scandir(path)}
     except OSError:
         return
     if entries.keys() & {"plan.json", "seal.json"}:
         yield path
-    elif depth < DEEPEST:
+        if "runs" in entries and _is_folder(entries["runs"]) and depth <= DEEPEST:
+            yield from _run_folders(path / "runs", DEEPEST, inside=True)
+    elif depth < DEEPEST or inside:
         for name, entry in sorted(entries.items()):
-            if entry.is_dir(follow_symlinks=False) and not name.startswith("."):
-                junction = os.name == "nt" and (path / name).resolve() != path / name
-                yield from () if junction else _run_folders(path / name, depth + 1)
+            if _is_folder(entry) and not name.startswith("."):
+                yield from _run_folders(path / name, depth + 1)
 
 
 class RunIndex:
@@ -134,19 +158,33 @@ class RunIndex:
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = [folder.resolve() for folder in folders]
         self._paths: dict[str, Path] = {}
+        self._parents: dict[str, str] = {}
+        self._members: dict[str, list[str]] = {}
         self._known: dict[tuple[str, Path], tuple[Mark, ListedRun]] = {}
 
     def _search(self) -> dict[str, Path]:
         paths: dict[str, Path] = {}
+        names: dict[Path, str] = {}
+        members: dict[str, list[str]] = {}
         found = {path: top for top in self.folders for path in _run_folders(top)}
-        for path, top in found.items():
-            way = path.name if path == top else path.relative_to(top).as_posix()
+        for path, top in sorted(found.items(), key=lambda pair: pair[0].parent.parent in found):
+            parent = names.get(path.parent.parent)
+            way = (
+                f"{parent}/runs/{path.name}"
+                if parent
+                else path.name
+                if path == top
+                else path.relative_to(top).as_posix()
+            )
             name = plain = one_line(way.encode(errors="surrogateescape").decode(errors="backslashreplace"))
             copies = itertools.count(2)
             while name in paths:
                 name = f"{plain} ({next(copies)})"
-            paths[name] = path
-        self._paths = paths
+            paths[name], names[path] = path, name
+            if parent:
+                members.setdefault(parent, []).append(name)
+        self._parents = {name: parent for parent, own in members.items() for name in own}
+        self._paths, self._members = paths, members
         return paths
 
     def _read(self, name: str, path: Path) -> ListedRun:
@@ -154,12 +192,20 @@ class RunIndex:
         known = self._known.get((name, path))
         if not known or known[0] != marks or known[1].damage:
             known = self._known[name, path] = marks, ListedRun.read(name, RunFolder(path))
-        return known[1]
+        run = known[1]
+        run.parent, run.members = self._parents.get(name), self._members.get(name, ())
+        return run
 
     def runs(self) -> list[ListedRun]:
-        """The newest first."""
+        """The newest first, those inside studies too."""
         runs = [self._read(name, path) for name, path in self._search().items()]
         return sorted(runs, key=lambda run: run.started, reverse=True)
+
+    def members(self, study: ListedRun) -> list[ListedRun]:
+        """In the order in which they are planned."""
+        self._search()
+        names = self._members.get(study.name, ())
+        return sorted(map(self.run, names), key=lambda run: run.started)
 
     def run(self, name: str) -> ListedRun:
         """A request only ever chooses among the folders that were found; no path is made from it."""
@@ -167,5 +213,5 @@ class RunIndex:
         if not (path and path.is_dir() and path.resolve() == path):  # it is new, gone, or now behind a link
             path = self._search().get(name)
         if not path:
-            raise SettingsError(f"There is no run {name!r} here.")
+            raise SettingsError(f"There is no run {name!r} here.", f"这里没有名为 {name!r} 的运行。")
         return self._read(name, path)

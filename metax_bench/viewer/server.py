@@ -1,12 +1,15 @@
 """The viewer on loopback. It only reads."""
 
 import asyncio
+from collections.abc import Sequence
+from pathlib import Path
 from urllib.parse import urlencode
 
 from aiohttp import web
 
 from metax_bench.language import Language
 from metax_bench.viewer.pages import answer
+from metax_bench.viewer.questions import QuestionFinder
 from metax_bench.viewer.request import PageRequest, Query
 from metax_bench.viewer.runs import RunIndex
 
@@ -31,8 +34,9 @@ def _address(page: str, query: Query) -> str:
     return f"{'./' if page == 'runs' else page}?{urlencode(query, doseq=True)}".removesuffix("?")
 
 
-def application(index: RunIndex, language: Language | None = None) -> web.Application:
-    """Without a language, pages come in the browser's."""
+def application(index: RunIndex, language: Language | None = None, data: Sequence[Path] = ()) -> web.Application:
+    """Without a language, pages come in the browser's. `data` are files that hold runs' questions."""
+    finder = QuestionFinder(data)
 
     async def respond(request: web.Request) -> web.Response:
         if request.headers.get("Host", "").partition(":")[0].lower() not in OWN_HOSTS:
@@ -40,7 +44,7 @@ def application(index: RunIndex, language: Language | None = None) -> web.Applic
         query: Query = {**request.query, "runs": request.query.getall("runs", [])}
         code = query.pop("lang", language) or request.headers.get("Accept-Language", "")[:2]
         say = Language.ZH if code == Language.ZH else Language.EN
-        page = PageRequest(index, request.match_info["page"] or "runs", query, say, _address)
+        page = PageRequest(index, request.match_info["page"] or "runs", query, say, _address, finder=finder)
         status, ending, body = await asyncio.to_thread(answer, page)
         return web.Response(status=status, body=body, headers={**HEADERS, "Content-Type": TYPES[ending]})
 

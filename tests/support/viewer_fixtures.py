@@ -55,13 +55,14 @@ def runs(made_runs, tmp_path):
 
 
 @contextlib.contextmanager
-def serving(*folders):
-    loop, listener, runner = asyncio.new_event_loop(), listen(0), web.AppRunner(application(RunIndex(folders)))
-    loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.SockSite(runner, listener).start())
+def serving(*folders, data=()):
+    app = application(RunIndex(folders), data=data)
+    loop, listener, runner = asyncio.new_event_loop(), listen(0), web.AppRunner(app)
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     try:
+        asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
+        asyncio.run_coroutine_threadsafe(web.SockSite(runner, listener).start(), loop).result()
         yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
     finally:
         asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
@@ -85,7 +86,13 @@ class Viewer(httpx2.Client):
         return {row.code.text: row.select_one(".badge")["data-state"] for row in rows}
 
 
+@contextlib.contextmanager
+def viewing(*folders, data=()):
+    with serving(*folders, data=data) as url, Viewer(base_url=url, trust_env=False, timeout=120) as client:
+        yield client
+
+
 @pytest.fixture
 def viewer(runs):
-    with serving(runs) as url, Viewer(base_url=url, trust_env=False, timeout=120) as client:
+    with viewing(runs) as client:
         yield client

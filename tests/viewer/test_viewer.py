@@ -100,7 +100,9 @@ def test_hundreds_of_runs_are_paged_and_none_is_verified_for_the_list(viewer, ru
 def test_the_report_is_that_of_report_html(viewer, runs):
     saved = BeautifulSoup((runs / "quiz/report.html").read_text("utf-8"), "html.parser")
     shown = viewer.page("report", run="quiz")
-    assert shown.article.text == saved.article.text
+    for parts in ("article p", "article li", "td.figure"):
+        assert [tag.text for tag in shown.select(parts)] == [tag.text for tag in saved.select(parts)]
+    assert "custom.ttft_ms.p50" in saved.article.text and "custom.ttft_ms.p50" not in shown.article.text
     assert shown.h1.text == saved.h1.text
     assert not saved.select("script, link") and all(img["src"].startswith("data:") for img in saved.select("img"))
     for image in shown.select("img"):
@@ -139,8 +141,8 @@ def test_calls_are_sorted_by_their_figures_with_the_unobserved_last(viewer, runs
 
 def test_an_item_shows_its_reply_and_its_call_as_text(viewer):
     (details,) = viewer.page("items", run="quiz", item="q5").select("aside")
-    assert HOSTILE + r"\x1b[2J" in details.pre.text
-    assert "http_status" in details.text
+    assert HOSTILE + r"\x1b[2J" in details.select_one(".evidence > pre").text
+    assert "HTTP status" in details.text
     assert column(viewer.page(details.select_one("a.button")["href"]), "Item") == ["q5"]
     assert HOSTILE in viewer.page("calls", run="quiz", q="refused").select_one("aside .notice").text
 
@@ -153,7 +155,7 @@ def test_a_running_folder_shows_its_calls_as_they_come(viewer, runs):
         (runs / "going/calls.jsonl").write_bytes(b"".join(lines[:count]) + lines[count][:40])
         assert len(column(viewer.page("calls", run="going"), "Item")) == count
     assert viewer.listed()["going"] == "unsealed"
-    assert "still going" in viewer.page("report", run="going").text
+    assert "Stopped at 5 of 8" in viewer.page("report", run="going").text
 
 
 def test_history_joins_only_runs_of_the_same_thing(viewer, runs):

@@ -1,16 +1,10 @@
 # ruff: noqa: F811
 """The viewer, an exported site and report.html, used in Chromium."""
 
-import shutil
-
 import pytest
+from browsing import browser, expect, page, unharmed  # noqa: F401
 from viewer_fixtures import HOSTILE, made_runs, serving  # noqa: F401
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-expect.set_options(timeout=60_000)
-
-OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 PHONE = {"width": 360, "height": 740}
 
 
@@ -18,31 +12,6 @@ PHONE = {"width": 360, "height": 740}
 def url(made_runs):
     with serving(made_runs) as address:
         yield address
-
-
-@pytest.fixture(scope="module")
-def browser(url):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=OFFLINE.split())
-
-
-@pytest.fixture
-def page(browser, url):
-    """A tab in which any error, and any request that leaves the viewer, fails the test."""
-    with browser.new_context(locale="en-GB") as context:
-        tab, faults = context.new_page(), []
-        tab.set_default_timeout(60_000)
-        tab.on("pageerror", faults.append)
-        tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        tab.on("request", lambda request: request.url.startswith((url, "file:", "data:")) or faults.append(request.url))
-        yield tab
-        assert not faults
-
-
-def unharmed(page):
-    return page.evaluate("window.harm === undefined") and not page.locator("#harm").count()
 
 
 def test_from_the_list_to_a_comparison(page, url):
@@ -69,7 +38,7 @@ def test_from_the_list_to_a_hostile_reply(page, url):
     page.keyboard.press("Enter")
     expect(page.locator(".lines tbody tr")).to_have_count(1)
     page.get_by_role("cell", name="q25").click()
-    expect(page.locator("aside:visible pre").first).to_contain_text(HOSTILE)
+    expect(page.locator("aside:visible .evidence > pre").first).to_contain_text(HOSTILE)
     assert unharmed(page)
     page.keyboard.press("Escape")
     expect(page.locator("aside")).to_be_hidden()
@@ -101,7 +70,7 @@ def test_it_works_without_scripts(browser, url):
         page = context.new_page()
         page.goto(f"{url}calls?run=first")
         page.locator(".lines button").first.click()
-        expect(page.locator("aside:visible")).to_contain_text("ttft_ms")
+        expect(page.locator("aside:visible")).to_contain_text("TTFT (ms)")
 
 
 def test_an_exported_site_works_from_disk(page, cli, made_runs, tmp_path):
@@ -112,5 +81,5 @@ def test_an_exported_site_works_from_disk(page, cli, made_runs, tmp_path):
     page.locator(".tabs").get_by_text("Items").click()
     page.locator(".segments").get_by_text("wrong").click()
     page.get_by_role("cell", name="q25").click()
-    expect(page.locator("aside:visible pre").first).to_contain_text(HOSTILE)
+    expect(page.locator("aside:visible .evidence > pre").first).to_contain_text(HOSTILE)
     assert unharmed(page)

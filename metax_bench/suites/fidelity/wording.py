@@ -141,4 +141,5 @@ WORDING: Wording = {
     "field.tolerance": ("Tolerance", "容差"),
     "field.long_tokens": ("Length of the long prompts", "长提示词的长度"),
     "field.top_logprobs": ("Candidates for each token", "每个 token 的候选数"),
+    "suite.fidelity": ("Fidelity", "精度对齐"),
 }

@@ -106,6 +106,7 @@ class Custom(Scored):
         plugins.load("metrics", self.metric)
         self._judge = self.judge  # until it is known by its qualified name
         self._parameters: dict[str, dict[str, Any]] = {}  # the fields that each item's row adds to its request
+        self._options: dict[str, list[str]] = {}
 
     def assisting_models(self) -> list[str]:
         return [self.judge] if self.judge else []
@@ -148,7 +149,7 @@ class Custom(Scored):
         from_zero = counts_from_zero(read)
         for place, (row, prompt) in enumerate(read, 1):
             item = self._item(row, prompt, place, from_zero)
-            self._parameters[item.name] = prompt.parameters
+            self._parameters[item.name], self._options[item.name] = prompt.parameters, prompt.options
             if items.setdefault(item.name, item) is not item:
                 raise SettingsError(f"{row.where}: the id {item.name!r} is taken. Give each row its own, or none any.")
         later = ["turns, after the first"] if any(prompt.later for _, prompt in read) else []
@@ -180,7 +181,12 @@ class Custom(Scored):
         )
 
     def question(self, item: Item) -> Question:
-        return Question(item.messages, parameters=self._parameters[item.name])
+        *earlier, last = item.messages
+        options, parameters = self._options[item.name], self._parameters[item.name]
+        if "options" in item.case and last["role"] == "user" and isinstance(last["content"], str):
+            text = last["content"].rpartition(f"A. {options[0]}")[0].strip()  # they are listed apart
+            return Question([*earlier, user(text)], options, parameters)
+        return Question(item.messages, parameters=parameters)
 
     def _item(self, row: Row, prompt: Prompt, place: int, from_zero: bool) -> Item:
         if not prompt.messages:

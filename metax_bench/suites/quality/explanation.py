@@ -1,7 +1,6 @@
 """A scored item for its reader: what was asked, and why the reply got its score."""
 
 import dataclasses
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -50,9 +49,8 @@ class ScoredQuestions(QuestionSource):
             return published
         if "k" in (scaffold := self.plan.provenance.scaffold or {}):  # problems of code are in the answer key
             cases = self.folder.observation("cases", dict[str, Case]) or {}
-            template = str(scaffold["template"])
             return {
-                item.partition(SAMPLE_MARK)[0]: Question.of(template.replace("{prompt}", case["prompt"]))
+                item.partition(SAMPLE_MARK)[0]: Question.of(case["prompt"].strip("\n"), is_code=True)
                 for item, case in cases.items()
             }
         return self._read(None)[1] if scaffold.get("origin") == "stand-in" else None
@@ -200,7 +198,8 @@ class ScoredExplainer(Explainer):
 
     def _reply(self, sample: Line, case: Case) -> Iterator[Piece]:
         for piece in self.reply_of(sample["call_id"]):
-            has_code = isinstance(piece, Quote) and "entry_point" in case and re.search("^(```|def )", piece.text, re.M)
-            yield dataclasses.replace(piece, form="code") if has_code and isinstance(piece, Quote) else piece
+            if isinstance(piece, Quote) and "entry_point" in case and not piece.folded:
+                piece.form = "code"
+            yield piece
         if "entry_point" in case and (code := program(self._text(sample), case["prompt"], case["entry_point"])):
             yield Quote(self.say("The code that ran", "实际运行的代码"), code.strip("\n"), "code", folded=True)

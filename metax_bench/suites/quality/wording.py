@@ -119,4 +119,11 @@ WORDING: Wording = {
     "field.cpu_s": ("Processor time (s)", "处理器时间（秒）"),
     "field.memory_bytes": ("Memory (bytes)", "内存（字节）"),
     "field.publish_questions": ("Questions published", "是否公开题目"),
+    "suite.custom": ("Own questions", "自定义题目"),
+    "suite.gsm8k": ("GSM8K", "GSM8K"),
+    "suite.mmlu": ("MMLU", "MMLU"),
+    "suite.cmmlu": ("CMMLU", "CMMLU"),
+    "suite.humaneval": ("HumanEval", "HumanEval"),
+    "suite.needle": ("Needle in a haystack", "大海捞针"),
+    "field.k": ("k", "k"),
 }

@@ -1,0 +1,130 @@
+"""What opens from a row: why it has its verdict, what was asked and answered, and then the whole line."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from metax_bench.language import Language
+from metax_bench.report.document import Notice, Paragraph
+from metax_bench.report.explanation import Explainer, Line, Piece, Question, Questions, Quote, as_json
+from metax_bench.viewer.drafts import PENDING
+from metax_bench.viewer.lines import Row, as_text
+from metax_bench.viewer.records import RunRecords
+from metax_bench.viewer.words import Words
+
+DEEPEST_FIELD = 4
+LONGEST_IMAGE = 500_000  # characters
+_AS_SENT = ("usage", "server_timings")  # their fields have the server's own names
+_IMAGE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]+")
+
+
+@dataclasses.dataclass
+class Image:
+    source: str
+
+
+@dataclasses.dataclass
+class Options:
+    """`expected` and `answer` are letters."""
+
+    texts: list[str]
+    expected: str
+    answer: str
+
+
+@dataclasses.dataclass
+class Details:
+    """`related` are the other kinds of line that name an item, and `excerpt` is its question's beginning."""
+
+    why: list[Piece]
+    asked: list[Piece | Image | Options]
+    evidence: list[Piece]
+    line: dict[tuple[str, ...], object]
+    call: dict[tuple[str, ...], object]
+    related: list[str]
+    excerpt: str = ""
+
+
+def _flat(value: object, way: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], object]]:
+    """Each field that is not empty, after the names that lead to it."""
+    if isinstance(value, list) and any(isinstance(part, dict) for part in value):
+        value = dict(enumerate(value, start=1))
+    if isinstance(value, dict) and len(way) < DEEPEST_FIELD and not (way and way[-1] in _AS_SENT):
+        for name, part in value.items():
+            yield from _flat(part, (*way, str(name)))
+    elif value not in (None, "", []):
+        yield way, value
+
+
+def _parts(content: object) -> list[Line]:
+    parts = content if isinstance(content, list) else [content]
+    return [part if isinstance(part, dict) else {"text": part} for part in parts if part]
+
+
+def _text(content: object) -> str:
+    return "\n\n".join(as_text(part["text"]) for part in _parts(content) if part.get("text"))
+
+
+def _asked(question: Question, item: Line, words: Words) -> Iterator[Piece | Image | Options]:
+    say = words.say
+    for place, message in enumerate(question.messages, start=1):
+        last, content = place == len(question.messages), message.get("content")
+        title = (
+            say("The question", "题目") if last and message.get("role") == "user" else words.role(message.get("role"))
+        )
+        text = _text(content) or as_text(message.get("tool_calls"))
+        yield Quote(title, text, "code" if question.is_code else "prose", folded=not last)
+        for image in (part["image_url"] for part in _parts(content) if "image_url" in part):
+            url = as_text(image.get("url") if isinstance(image, dict) else image)
+            shown = len(url) <= LONGEST_IMAGE and _IMAGE.fullmatch(url)
+            yield (
+                Image(url)
+                if shown
+                else Paragraph(say("It has an image, which is not shown.", "含有一张图片，此处不显示。"))
+            )
+    if question.options:
+        yield Options(question.options, as_text(item.get("expected")), as_text(item.get("answer")))
+    for name, value in question.parameters.items():
+        yield Quote(words.field(name), as_json(value), "code", folded=True)
+
+
+def _safely(explain: Callable[[], Iterable[Piece]], say: Language) -> list[Piece]:
+    try:
+        return list(explain())
+    except Exception:  # a stranger's line can upset a plug-in in any way
+        return [
+            Paragraph(say("This part cannot be read from the run's files.", "无法从本次运行的文件中读出这部分内容。"))
+        ]
+
+
+def _of_item(line: Line, records: RunRecords, explainer: Explainer, questions: Questions, words: Words) -> Details:
+    say, name = words.say, as_text(line.get("item"))
+    question = questions.get(name)
+    if line.get("status") == PENDING:
+        question = question or questions.get(name.rpartition("#")[0])  # it may be one of several samples
+        why: list[Piece] = [Paragraph(say("This reply still awaits its verdict.", "这条回复尚在等待评分。"))]
+        evidence = _safely(lambda: explainer.reply_of(line["call_id"]), say)
+    else:
+        why, evidence = _safely(lambda: explainer.why(line), say), _safely(lambda: explainer.evidence(line), say)
+    return Details(
+        why=why,
+        asked=list(_asked(question, line, words)) if question else [],
+        evidence=evidence,
+        line=dict(_flat(line)),
+        call={} if "samples" in line else dict(_flat(records.call(line.get("call_id")))),
+        related=[kind for kind in ("calls", "operations") if records.rows_of(kind, line)],
+        excerpt=_text(question.messages[-1].get("content")) if question and question.messages else "",
+    )
+
+
+def details(
+    kind: str, row: Row, records: RunRecords, explainer: Explainer, questions: Questions, words: Words
+) -> Details:
+    line = records.index(kind).read(row)
+    if kind == "items":
+        return _of_item(line, records, explainer, questions, words)
+    why: list[Piece] = [Notice(error)] if (error := explainer.error_of(line)) else []
+    case = records.reply(row.id).get("case")
+    fields = dict(_flat(line)) | dict(_flat(case if isinstance(case, dict) else {}))
+    related = ["items"] if records.has("items") and records.rows_of("items", line) else []
+    return Details(why, [], _safely(lambda: explainer.reply_of(row.id), words.say), fields, {}, related)
