@@ -46,10 +46,15 @@ def bare(arguments: Sequence[str], commands: Mapping[str, str]) -> int:
 def _run(kind: type[Suite], name: str, arguments: Sequence[str], about: str, **defaults: object) -> int:
     def command(**given: Any) -> int:
         from metax_bench.cli.output import ask, print_json, show_run
+        from metax_bench.client.group import has_sweep
         from metax_bench.load.budget import most_cost, quote
         from metax_bench.run.steps import as_before, benchmark, work_ahead
         from metax_bench.text import one_line
 
+        if has_sweep(given.get("target", ())) and kind.needs_target:
+            from metax_bench.cli.study import sweep
+
+            return sweep(kind.pick(given), RunOptions.pick({**defaults, **given}), Printing.pick(given))
         given = {**defaults, **(as_before(kind, given["resume"]) if "resume" in given else {}), **given}
         suite, options, printing = kind.pick(given), RunOptions.pick(given), Printing.pick(given)
         if not printing.dry_run:

@@ -98,6 +98,16 @@ class ClientGroup:
         return Endpoint(kind="several", url=None, attribution=grade, keyed=any(e.keyed for e in each.values())), each
 
 
+def has_sweep(targets: Sequence[str]) -> bool:
+    """Whether a value of --target, or else METAX_TARGET, stands for several servers."""
+    from metax_bench.client.targets import spec_of
+
+    with contextlib.suppress(SettingsError):  # opening the targets says it better
+        specs = (spec_of(split_name(target)[1]) for target in targets or [""])
+        return any(spec.launch and spec.launch.sweep for spec in specs)
+    return False
+
+
 def check_shared_headers(request: RequestOptions, targets: int) -> None:
     if targets > 1 and (private := next(filter(_CREDENTIAL.search, request.headers), None)):
         raise SettingsError(f"--header {private} would reach every target. Give it to the one that it is for, in YAML.")

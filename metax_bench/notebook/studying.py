@@ -4,8 +4,11 @@ import dataclasses
 from pathlib import Path
 from typing import Self
 
+import pandas as pd
+
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.folder import RunFolder
+from metax_bench.launch.permission import UNNAMED_MODEL
 from metax_bench.notebook.figures import follow
 from metax_bench.notebook.held import Held, contents_of
 from metax_bench.notebook.holding import calls_asked
@@ -15,35 +18,62 @@ from metax_bench.study.evaluate import sizings_of
 from metax_bench.study.file import StudyFile, read_study
 from metax_bench.study.members import finished_runs
 from metax_bench.study.options import StudyOptions
-from metax_bench.study.plan import STUDY, page_names
+from metax_bench.study.plan import STUDY
+from metax_bench.study.report import StudyLayout
 from metax_bench.study.running import measure_study
 from metax_bench.study.sizing import Sizing
+from metax_bench.study.starts import failed_targets
+from metax_bench.study.sweep_page import SweepPage
 
 _held: dict[str, "HeldStudy"] = {}
+_latest = [""]  # the key that was last asked for
 
 
 class HeldStudy(Held):
     file: Path
     study_options: StudyOptions
+    may_retry = False  # its failed servers: once for each time that `resume` is set
 
     def measure(self) -> Self:
         """Make the calls that the study still lacks, which after the first time are usually none."""
-        if way := self._way_to_measure_afresh():
+        retrying, self.may_retry = self.may_retry and failed_targets(self.folder), False
+        if not retrying and (way := self._way_to_measure_afresh()):
             print(f"From an earlier study. No call is made. To measure afresh, {way}.")
             return self
-        options = (
-            dataclasses.replace(self.study_options, resume=self.path, out=None) if self._folder else self.study_options
-        )
+        options = self.study_options
+        if self._folder:
+            options = dataclasses.replace(options, resume=self.path, out=None)
         self._folder, self._loaded = measure_study(read_study(self.file), options, announce=print), None
         if not self.summary.finished:
             reasons = " ".join(flag.message for flag in self.summary.flags if flag.code == "partial")
             raise MetaXError(f"{reasons} What was measured is kept. {self.way_to_finish()}")
+        if failed := failed_targets(self.folder):
+            print(f'Failed: {", ".join(failed)}. To try again, set resume = "{self.folder}" and run this cell.')
         return self
 
     @property
     def names(self) -> dict[str, str]:
-        """What the page calls each model."""
-        return page_names(self.plan)
+        """What the page calls each model. Of a sweep, only the best few: those that a figure has room for."""
+        return self.page.foremost
+
+    @property
+    def page(self) -> StudyLayout:
+        return StudyLayout(self.plan, self.summary)
+
+    @property
+    def models(self) -> list[str]:
+        return [model for model in self.page.names if self.plan.split(model)[0] != UNNAMED_MODEL]
+
+    @property
+    def sweeps(self) -> list[SweepPage]:
+        """For drawing, and so in the language of the figures."""
+        return [sweep for sweep in self.page.in_language(self.say).sweeps if sweep.name]
+
+    @property
+    def combinations(self) -> pd.DataFrame:
+        """Each combination of a sweep, the best first, with its flags as columns."""
+        sheets = (pd.DataFrame(rows, columns=header) for header, *rows in self.page.sheets().values())
+        return pd.concat([*sheets] or [pd.DataFrame()], ignore_index=True)
 
     @property
     def sizings(self) -> list[Sizing]:
@@ -53,9 +83,9 @@ class HeldStudy(Held):
 
 def _asked(study: StudyFile, prices: Path | None) -> str:
     """What changes when the study's file is edited, or any file that it names."""
-    files = [study.path, prices, *(Path(spec) for spec in study.targets.values() if isinstance(spec, str))]
+    files = [study.path, prices, *study.files]
     runs = [calls_asked(run.suite, run.options) for run in study.runs]
-    return repr([study.path.absolute(), prices, [list(contents_of(file)) for file in files], runs])
+    return repr([study.folder.absolute(), prices, [list(contents_of(file)) for file in files], runs])
 
 
 def hold_study(
@@ -80,6 +110,8 @@ def hold_study(
         held = _held[key] = HeldStudy(shown)
         if earlier:
             held.take_up([earlier.path], own=not evidence)
+    held.may_retry |= bool(options.resume) and key != _latest[0]
+    _latest[0] = key
     held.file, held.study_options, held.options = file, options, shown
     follow(held)
     return held

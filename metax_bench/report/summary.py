@@ -20,6 +20,7 @@ from metax_bench.evidence.choices import choice_of, read_choices
 from metax_bench.evidence.encoding import pretty_json
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.record import weakest
 from metax_bench.evidence.release import release
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language
@@ -36,9 +37,9 @@ def _with_target(measurement: Measurement, plan: Plan) -> Measurement:
 
 def summarise(evidence: Evidence, evaluation: Evaluation, standard_only: bool = False) -> Summary:
     """Add the run's status, cost, gates, attribution and chosen statistics to what its evaluator found."""
-    plan, counts, grades = evidence.plan, counts_of(evidence), attributions(evidence)
+    plan, counts, grades = evidence.plan, counts_of(evidence), evaluation.attributions or attributions(evidence)
     flags = [*run_flags(evidence, counts, grades), *launch_flags(evidence)]
-    place = {model: index for index, model in enumerate(plan.models)}
+    place = {model: index for index, model in enumerate(evaluation.attributions or plan.models)}
     found = (
         evaluation.measurements + with_rent(costs(evidence.calls, plan.prices), evidence) + gpu_measurements(evidence)
     )
@@ -51,7 +52,7 @@ def summarise(evidence: Evidence, evaluation: Evaluation, standard_only: bool = 
         run_id=plan.run_id,
         language=evidence.say,
         status=status_of(evidence, counts, flags),
-        attribution=attribution(evidence),
+        attribution=weakest([attribution(evidence), *(evaluation.attributions or {}).values()]),
         attributions=grades,
         counts=counts,
         provenance=plan.provenance,

@@ -17,7 +17,7 @@ from metax_bench.study.plan import STUDY, Member, Need, StudySettings, add_membe
 from metax_bench.verify.audit import verify
 
 
-def _as_name(text: str) -> str:
+def as_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text).strip(".-")[:60] or "run"
 
 
@@ -39,13 +39,13 @@ def _target_name(endpoint: Endpoint, run: RunFolder, targets: dict[str, Endpoint
     """The same server is one target in every run."""
 
     def identity(of: Endpoint) -> object:
-        return of.name, of.kind, of.kind == "sim" or of.url, of.attribution, of.hardware
+        return of.name, of.kind, of.place, of.launch and of.launch.terms, of.attribution, of.hardware
 
     if same := [name for name, known in targets.items() if identity(known) == identity(endpoint)]:
         return same[0]
     card = endpoint.hardware and endpoint.hardware.card
     name = unused(
-        _as_name(endpoint.name or card or (run.path.name if endpoint.kind == "url" else endpoint.kind)), targets
+        as_name(endpoint.name or card or (run.path.name if endpoint.kind == "url" else endpoint.kind)), targets
     )
     targets[name] = endpoint
     return name
@@ -57,7 +57,7 @@ def _group_by_work(members: list[Member], runs: Sequence[RunFolder]) -> None:
     for member, run in zip(members, runs, strict=True):
         work, models = json_sha256(with_defaults(run.plan).facets()["benchmark"]), set(member.models.values())
         fitting = (name for name, (did, had) in benchmarks.items() if did == work and not had & models)
-        member.benchmark = next(fitting, unused(_as_name(run.plan.provenance.suite), benchmarks))
+        member.benchmark = next(fitting, unused(as_name(run.plan.provenance.suite), benchmarks))
         benchmarks.setdefault(member.benchmark, (work, set()))[1].update(models)
 
 
@@ -77,7 +77,7 @@ def assemble(
         names = {key: _target_name(endpoint, run, targets) for key, endpoint in run.plan.endpoints.items()}
         measured = (measurement.qualified_model for measurement in run.summary.measurements)
         models = run.plan.models or list(dict.fromkeys(filter(None, measured)))  # a recording plans none
-        add_member(members, _as_name(run.path.resolve().name), run.plan, models, names)
+        add_member(members, as_name(run.path.resolve().name), run.plan, models, names)
     _group_by_work(members, runs)
     settings = StudySettings(title=title, baseline=next(iter(targets)), need=need, assembled=True, runs=members)
     study = RunFolder.create(study_plan(settings, targets, language_of(language or runs[0].summary.language)), out)

@@ -3,10 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from metax_bench.analysis.evaluation import Evidence
-from metax_bench.compare.pairing import ItemScores, Side
 from metax_bench.compare.verdicts import differences
-from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.record import AT
 from metax_bench.evidence.summary import Measurement
 from metax_bench.study.members import FinishedRun
@@ -51,17 +48,13 @@ def changes_in(measurements: Sequence[Measurement]) -> list[Change]:
     ]
 
 
-def _sides(run: FinishedRun) -> Iterator[Side]:
-    evidence, items = Evidence.load(run.folder), list(read_lines(run.folder.items_file, ItemScores))
-    for own, name in run.member.models.items():
-        yield Side(name, evidence, run.summary, items, [own])
-
-
 def change_measurements(runs: Sequence[FinishedRun], baseline: str | None) -> Iterator[Measurement]:
     """Of the runs of one benchmark. A relative change has the unit `share`, and a change in a score `points`."""
     if sum(len(run.member.models) for run in runs) < 2:
         return
-    sides = sorted((side for run in runs for side in _sides(run)), key=lambda s: not s.name.endswith(f"{AT}{baseline}"))
+    sides = sorted(
+        (side for run in runs for side in run.sides.values()), key=lambda s: not s.name.endswith(f"{AT}{baseline}")
+    )
     benchmark = runs[0].member.benchmark
     yield Measurement(name=BASELINE, model=sides[0].name, group=benchmark, value=1, unit="", n=len(sides))
     for each in differences(sides):

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from metax_bench.evidence.flags import Flag
 from metax_bench.study.changes import Change
@@ -16,7 +16,7 @@ CRITERIA = {
     "tokens_per_s_per_card": -1,
     "max_load": -1,
 }
-_OF_THROUGHPUT = ("cost_per_million_tokens", "tokens_per_s_per_card")
+OF_THROUGHPUT = ("cost_per_million_tokens", "tokens_per_s_per_card")
 CLOSE = 0.05  # two runs of one server differ in throughput by less than this
 
 
@@ -27,6 +27,7 @@ class Decision:
     qualified: list[str]
     criterion: str | None = None
     leaders: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    leader: str | None = None
     recommended: str | None = None
     open: list[Flag] = dataclasses.field(default_factory=list)
 
@@ -54,7 +55,7 @@ def _criterion(sizings: Sequence[Sizing]) -> str | None:
     return next((name for name in usable if all(s.figures(s.best)[name] is not None for s in sizings)), None)
 
 
-def _overturning(facts: Facts, leader: str, sizings: Sequence[Sizing], criterion: str) -> Iterator[Flag]:
+def overturning(facts: Facts, leader: str, sizings: Sequence[Sizing], criterion: str) -> Iterator[Flag]:
     """Where the levels that were tried leave room for a rival to come out ahead."""
     sign, own = CRITERIA[criterion], {s.case: s.figures(s.best)[criterion] or 0 for s in sizings if s.model == leader}
     for rival in (sizing for sizing in sizings if sizing.model != leader):
@@ -63,7 +64,7 @@ def _overturning(facts: Facts, leader: str, sizings: Sequence[Sizing], criterion
         about = {"rival": facts.names[rival.model], "shape": rival.case, "met": best.load}
         if sign * (rival.at_most()[criterion] or 0) < sign * lead:
             yield _undecided("coarse", **about, missed=missed.load) if missed else _undecided("top", **about)
-        elif criterion in _OF_THROUGHPUT and abs((rival.figures(best)[criterion] or 0) - lead) < CLOSE * lead:
+        elif criterion in OF_THROUGHPUT and abs((rival.figures(best)[criterion] or 0) - lead) < CLOSE * lead:
             yield _undecided("close", **about)
 
 
@@ -78,7 +79,7 @@ def _by_load(facts: Facts, decision: Decision, sizings: Sequence[Sizing], criter
         decision.open.append(_undecided("depends" if not always else "tie_at_top" if unbounded else "tie"))
         return None
     first_of_each = {
-        flag.params["rival"]: flag for flag in reversed([*_overturning(facts, always[0], sizings, criterion)])
+        flag.params["rival"]: flag for flag in reversed([*overturning(facts, always[0], sizings, criterion)])
     }
     decision.open += reversed(first_of_each.values())
     return always[0]
@@ -108,22 +109,31 @@ def _by_differences(facts: Facts, decision: Decision) -> str | None:
     return None
 
 
-def decide(facts: Facts) -> Decision:
-    judged = [sizing for sizing in facts.sizings if any(point.met is not None for point in sizing.points)]
+ByLoad = Callable[[Facts, Decision, Sequence[Sizing], str], str | None]
+
+
+def decide(facts: Facts, by_load: ByLoad = _by_load) -> Decision:
+    judged = [
+        sizing
+        for sizing in facts.sizings
+        if sizing.model in facts.names and any(point.met is not None for point in sizing.points)
+    ]
     out = facts.barred | {sizing.model for sizing in judged if not sizing.best}
     decision = Decision([model for model in facts.names if model not in out])
     if len(decision.qualified) < 2:
-        decision.recommended = next(iter(decision.qualified), None) if facts.limited or out else None
+        decision.leader = decision.recommended = next(iter(decision.qualified), None) if facts.limited or out else None
         decision.open += [] if decision.qualified else [_undecided("nobody")]
         return decision
     measured = {(sizing.case, sizing.model) for sizing in judged}
-    shared = [s for s in judged if s.model not in out and all((s.case, m) in measured for m in decision.qualified)]
+    shared = [
+        s for s in judged if s.model in decision.qualified and all((s.case, m) in measured for m in decision.qualified)
+    ]
     criterion = _criterion(shared) if shared else None
-    leader = _by_load(facts, decision, shared, criterion) if criterion else _by_differences(facts, decision)
+    leader = by_load(facts, decision, shared, criterion) if criterion else _by_differences(facts, decision)
     scores = [
         change for change in facts.changes if change.quality == "accuracy" and change.benchmark not in facts.gated
     ]
     if leader and criterion and leader not in _contenders(facts, scores, decision.qualified):
         decision.open.append(_undecided("less_accurate", leader=facts.names[leader]))
-    decision.recommended = None if decision.open else leader
+    decision.leader, decision.recommended = leader, None if decision.open else leader
     return decision

@@ -1,24 +1,29 @@
 """A study's evaluator. It reads nothing but its sealed runs, which `verify` checks in their turn."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from metax_bench.analysis.evaluation import Evaluation, Evidence
 from metax_bench.compare.pairing import ItemScores
-from metax_bench.evidence.flags import Fault, Finding, Flag
+from metax_bench.evidence.flags import Finding, Flag
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.plan import Hardware, Plan
+from metax_bench.evidence.record import Attribution, weakest
 from metax_bench.evidence.summary import Measurement
-from metax_bench.report.sentences import quotation
-from metax_bench.report.summary import stored_summary
 from metax_bench.study.changes import BASELINE, change_measurements, changes_in
 from metax_bench.study.decision import Decision, Facts, decide
-from metax_bench.study.members import FinishedRun, finished_runs
+from metax_bench.study.doubts import doubts_of_runs, sizing_doubts
+from metax_bench.study.faults import plan_faults
+from metax_bench.study.findings import findings_of
+from metax_bench.study.members import FinishedRun, finished_runs, served_plan
+from metax_bench.study.noise import Noise
 from metax_bench.study.plan import StudySettings, is_about, page_names
+from metax_bench.study.ranking import Ranking, could_pass
 from metax_bench.study.sizing import Sizing, by_case
-
-MOST_DOUBTS_OF_A_KIND = 2  # from one run; its own report has them all
+from metax_bench.study.spending import rents
+from metax_bench.study.starts import Launches, Starts
 
 
 def sizings_of(plan: Plan, runs: Sequence[FinishedRun]) -> list[Sizing]:
@@ -72,7 +77,7 @@ def _facts(plan: Plan, measurements: list[Measurement], sizings: list[Sizing], f
     )
 
 
-def _verdicts(facts: Facts, decision: Decision) -> Iterator[Measurement]:
+def _verdicts(facts: Facts, decision: Decision, contest: Collection[str]) -> Iterator[Measurement]:
     def verdict(name: str, model: str, holds: bool, case: str | None = None) -> Measurement:
         return Measurement(name=f"study.{name}", model=model, group=case, value=int(holds), unit="", n=len(facts.names))
 
@@ -82,75 +87,50 @@ def _verdicts(facts: Facts, decision: Decision) -> Iterator[Measurement]:
         yield from (
             verdict(f"leads.{decision.criterion}", model, model in best, case)
             for case, best in decision.leaders.items()
+            if model in contest
         )
 
 
-def _sizing_doubts(sizings: list[Sizing], names: dict[str, str]) -> Iterator[Flag]:
-    limits = {sizing.case: sizing.points[0].limits for sizing in sizings if sizing.points[0].limits}
-    for text in dict.fromkeys(limits.values()):
-        shapes = [case for case in limits if limits[case] == text]
-        yield Flag.of("limits", case="some" if len(shapes) < len(limits) else None, shapes=shapes, limits=text)
-    sized = [sizing for sizing in sizings if sizing.best]
-    if any((sizing.figures(sizing.best)["replicas"] or 0) > 1 for sizing in sized):
-        yield Flag("replicas_add_up")
-    for model, name in names.items():
-        own = [sizing for sizing in sized if sizing.model == model]
-        if shapes := [sizing.case for sizing in own if not sizing.missed]:
-            yield Flag.of("limit_not_reached", name=name, shapes=shapes)
-        if any(sizing.need and not sizing.figures(sizing.best)["cards_needed"] for sizing in own):
-            yield Flag.of("unsized", case="kind" if own[0].hardware.cards else "cards", name=name)
-    if sizings and all(point.met is None for sizing in sizings for point in sizing.points):
-        yield Flag("no_limits")
-    if any(sizing.hardware != Hardware() for sizing in sizings):
-        yield Flag("declared_hardware")
+def _among(facts: Facts, models: Collection[str]) -> Facts:
+    return dataclasses.replace(facts, names={model: name for model, name in facts.names.items() if model in models})
 
 
-def _doubts_of(run: FinishedRun) -> Iterator[Flag]:
-    by_code: dict[str, list[Flag]] = {}
-    for flag in run.summary.flags:
-        by_code.setdefault(flag.code, []).append(flag)
-    by_code.pop("simulated", None)
-    for flags in by_code.values():
-        shown, more = flags[:MOST_DOUBTS_OF_A_KIND], len(flags) - MOST_DOUBTS_OF_A_KIND
-        quoted = [quotation(run.folder.plan, flag) for flag in shown]
-        yield Flag.of("of_run", case="more" if more > 0 else None, run=run.member.name, more=more, flags=quoted)
+def _final(facts: Facts, rankings: Sequence[Ranking]) -> tuple[Decision, list[str]]:
+    """The choice among all targets, in which each sweep stands by its best flags, and those that took part."""
+    if len(rankings) == 1 and rankings[0].facts.names.keys() == facts.names.keys():
+        return rankings[0].decision, list(facts.names)
+    beaten = {model for each in rankings for model in each.facts.names if model not in each.finalists}
+    decision = decide(_among(facts, contest := facts.names.keys() - beaten))
+    also = [m for each in rankings if decision.leader not in each.facts.names for m in each.decision.qualified]
+    if decision.leader and decision.criterion and not decision.open:
+        rivals = {decision.leader, *beaten.intersection(also)}
+        sizings = [each for each in facts.sizings if each.model in rivals and each.case in decision.leaders]
+        decision.open += could_pass(facts, decision.leader, sizings, decision.criterion)
+        decision.recommended = None if decision.open else decision.leader
+    decision.qualified += [model for each in rankings for model in each.decision.qualified if model in beaten]
+    decision.open += [flag for each in rankings for flag in each.decision.open]
+    return decision, list(contest)
 
 
-def _findings(evidence: Evidence, runs: Sequence[FinishedRun]) -> list[Finding]:
-    """What the runs found of each target, each verdict once."""
-    found: dict[object, Finding] = {}
-    for run in runs:
-        names = {
-            run.folder.plan.split(own)[1]: evidence.plan.split(model)[1] for own, model in run.member.models.items()
-        }
-        for finding in stored_summary(run.folder, evidence.say).findings:
-            file = finding.evidence and f"runs/{run.member.name}/{finding.evidence}"
-            moved = replace(finding, target=names.get(finding.target), evidence=file)
-            found.setdefault((moved.target, moved.code, moved.verdict, moved.params.get("model")), moved)
-    return list(found.values())
-
-
-def _plan_faults(plan: Plan, runs: Sequence[FinishedRun]) -> Iterator[Fault]:
-    """The study says of each target, and calls each model, what its runs do."""
-    for run in runs:
-        for own, model in run.member.models.items():
-            (name, target), (study_name, study_target) = run.folder.plan.split(own), plan.split(model)
-            theirs, ours = run.folder.plan.endpoints.get(target), plan.targets.get(study_target or "")
-            facts = [
-                each and (each.attribution, each.hardware, each.kind == "sim" or each.url) for each in (theirs, ours)
-            ]
-            if name != study_name or not ours or facts[0] != facts[1] or model not in plan.models:
-                where = f"runs/{run.member.name}"
-                yield Fault(
-                    "plan.json", None, f"Its {model} is not that of {where}.", f"其中的 {model} 与 {where} 中的不符。"
-                )
+def _attributions(plan: Plan, runs: Sequence[FinishedRun], sweeps: Mapping[str, str]) -> dict[str, Attribution]:
+    """Only its runs show that a launched server is the simulator. A combination without any is taken to be like the rest."""
+    seen = [(model, run.summary.attribution_of(own)) for run in runs for own, model in run.member.models.items()]
+    grades = {}
+    for model in plan.models:
+        own = [grade for each, grade in seen if each == model]
+        like = [grade for each, grade in seen if model in sweeps and sweeps.get(each) == sweeps[model]]
+        grades[model] = weakest([plan.endpoints[plan.split(model)[1]].attribution, *(own or like)])
+    return grades
 
 
 def evaluate(evidence: Evidence) -> Evaluation:
-    plan, runs = evidence.plan, finished_runs(evidence.folder)
-    if faults := list(_plan_faults(plan, runs)):
+    runs, starts = finished_runs(evidence.folder), Starts.read(evidence.folder)
+    plan, settings = served_plan(evidence.plan, runs), StudySettings.of(evidence.plan)
+    finished = {run.member.name for run in runs}
+    owed = [member for member in settings.runs if member.name not in finished and not starts.failure(member.alone)]
+    if faults := list(plan_faults(plan, runs, owed if not evidence.folder.stop_reasons() else [])):
         return Evaluation([], faults=faults)
-    settings, sizings = StudySettings.of(plan), sizings_of(plan, runs)
+    sizings, sweeps = sizings_of(plan, runs), settings.sweeps_of(plan)
     measurements = [each for sizing in sizings if sizing.points[0].limits for each in sizing.measurements()]
     for run in runs:
         measurements += [*_scores(run), *_gates(run), *run.overall()]
@@ -158,17 +138,35 @@ def evaluate(evidence: Evidence) -> Evaluation:
         measurements += change_measurements(
             [run for run in runs if run.member.benchmark == benchmark], settings.baseline
         )
-    findings = _findings(evidence, runs)
+    launches = Launches(plan, starts, finished, rents(evidence.folder))
+    findings, grades = findings_of(plan, runs, evidence.say), _attributions(plan, runs, sweeps)
     facts = _facts(plan, measurements, sizings, findings)
-    decision = decide(facts)
-    if len({plan.endpoints[plan.split(model)[1]].attribution == "simulated" for model in facts.names}) > 1:
-        decision = Decision(decision.qualified, open=[Flag.of("undecided", case="simulated")])
-    elif len(runs) < len(settings.runs) or any(run.summary.status == "partial" for run in runs):
-        decision = Decision(decision.qualified, open=[Flag.of("undecided", case="unfinished")])
+    facts.barred |= launches.incomplete
+    mixed = len({grades[model] == "simulated" for model in facts.names.keys() - launches.incomplete}) > 1
+    unfinished = owed or any(run.summary.status == "partial" for run in runs)
+    rankings: list[Ranking] = []
+    if mixed or unfinished or (launches.incomplete and launches.incomplete >= facts.names.keys()):
+        obstacle = Flag.of("undecided", case="simulated" if mixed else "unfinished" if unfinished else "all_failed")
+        decision, contest = Decision(decide(facts).qualified, open=[obstacle]), list(facts.names)
+    else:
+        noise, parts = (
+            Noise(runs),
+            ([model for model in sweeps if sweeps[model] == s] for s in dict.fromkeys(sweeps.values())),
+        )
+        rankings = [Ranking(sweeps[models[0]], _among(facts, models), noise) for models in parts]
+        decision, contest = _final(facts, rankings)
+    best = {each.decision.leader for each in rankings}
     doubts = [
         *decision.open,
         *([Flag("assembled")] if settings.assembled else []),
-        *_sizing_doubts(sizings, dict(facts.names)),
-        *(flag for run in runs for flag in _doubts_of(run)),
+        *launches.flags(facts.names),
+        *sizing_doubts(sizings, facts.names, sweeps),
+        *doubts_of_runs(sorted(runs, key=lambda run: best.isdisjoint(run.member.models.values()))),
     ]
-    return Evaluation([*_verdicts(facts, decision), *measurements], doubts, findings=findings)
+    of_sweeps = [*(each for ranking in rankings for each in ranking.measurements()), *launches.measurements()]
+    return Evaluation(
+        [*_verdicts(facts, decision, contest), *of_sweeps, *measurements],
+        doubts,
+        findings=findings,
+        attributions=grades if settings.launched else None,
+    )

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import difflib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,16 @@ from metax_bench import plugins
 from metax_bench.attribution.probes.options import ProbeOptions
 from metax_bench.client.options import RequestOptions
 from metax_bench.client.target_file import TargetSpec, read_typed, target_spec, with_typed_body
+from metax_bench.client.targets import spec_of
 from metax_bench.config.files import read_yaml, yaml_text
 from metax_bench.config.options import Options, as_list, flag, hints, members
 from metax_bench.errors import SettingsError
 from metax_bench.language import Language, language_of
+from metax_bench.launch.permission import check_source
+from metax_bench.launch.section import combinations
 from metax_bench.run.options import RunOptions
-from metax_bench.study.plan import Need, need_of
+from metax_bench.study.combinations import named
+from metax_bench.study.plan import Launched, Need, need_of
 from metax_bench.suites.base import Suite
 
 _TOP = ("title", "targets", "baseline", "need", "runs", "language")
@@ -46,17 +50,48 @@ class StudyRun:
 
 @dataclasses.dataclass
 class StudyFile:
-    """The baseline is the first of the `targets`."""
+    """The baseline is the first of the `targets`, among which each combination of a sweep is one."""
 
-    path: Path
+    path: Path | None  # None if a command's flags stand in for it
     title: str = ""
     language: Language = Language.EN
     need: Need | None = None
-    targets: dict[str, str | TargetSpec] = dataclasses.field(default_factory=dict)
+    targets: dict[str, TargetSpec] = dataclasses.field(default_factory=dict)
     runs: list[StudyRun] = dataclasses.field(default_factory=list)
 
-    def _line(self, place: Place) -> int:
-        node, line = yaml.compose(yaml_text(self.path), yaml.BaseLoader), 0
+    launched: dict[str, Launched] = dataclasses.field(default_factory=dict)
+    files: list[Path] = dataclasses.field(default_factory=list)  # the target files that it names
+    access: dict[str, tuple[str | None, str | None]] = dataclasses.field(default_factory=dict)  # by entry
+    by_setting: bool = False  # whether only METAX_TARGET names its target
+
+    def add_target(self, name: str, spec: TargetSpec, others: Iterable[str]) -> None:
+        _check_name(name)
+        if not (spec.launch and spec.launch.sweep):
+            self.targets[name] = spec
+            self.launched |= {name: Launched()} if spec.launch else {}
+            return
+        values, specs = zip(*combinations(spec), strict=True)
+        taken = [*(other for other in others if other != name), *self.targets]
+        for (own, flags), each in zip(named(name, values, taken).items(), specs, strict=True):
+            self.targets[own], self.launched[own] = each, Launched(name, flags)
+
+    def entry_of(self, target: str) -> str:
+        """The name under which the file has it."""
+        return self.launched.get(target, Launched()).sweep or target
+
+    def access_to(self, target: str) -> tuple[str | None, str | None]:
+        """The key's variable and the proxy, where flags give them."""
+        return self.access.get(self.entry_of(target), (None, None))
+
+    def meant_by(self, name: str) -> list[str]:
+        return [target for target in self.targets if name in (target, self.entry_of(target))]
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent if self.path else Path()
+
+    def _line(self, path: Path, place: Place) -> int:
+        node, line = yaml.compose(yaml_text(path), yaml.BaseLoader), 0
         for step in place:
             entries = (
                 {key.value: (key, value) for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
@@ -74,9 +109,11 @@ class StudyFile:
         try:
             yield
         except (SettingsError, msgspec.ValidationError) as error:
+            if not self.path:
+                raise
             text = str(error) if str(error).endswith((".", "?")) else f"{error}."
-            named = (key for key in among if re.search(rf"(--|[`.]){re.escape(key).replace('_', '[-_]')}\b", text))
-            raise SettingsError(f"{self.path}, line {self._line((*place, *named))}: {text}") from None
+            meant = (key for key in among if re.search(rf"(--|[`.]){re.escape(key).replace('_', '[-_]')}\b", text))
+            raise SettingsError(f"{self.path}, line {self._line(self.path, (*place, *meant))}: {text}") from None
 
     def known(self, given: Any, names: Collection[str], what: str, *place: str | int) -> None:
         with self.at(*place):
@@ -99,17 +136,21 @@ def _read_targets(study: StudyFile, given: dict[str, Any], typed: dict[str, Any]
     with study.at("targets"):
         if not (isinstance(targets := given.get("targets"), dict) and targets):
             raise SettingsError('A study needs targets, each like c500: {endpoint: "http://node1:8000/v1"}')
-    with study.at("baseline"):
-        if (baseline := given.get("baseline") or next(iter(targets))) not in list(targets):
-            raise SettingsError(f"The baseline must be one of the targets: {', '.join(targets)}")
-    for name in dict.fromkeys([baseline, *targets]):
-        with study.at("targets", name, among=targets[name] if isinstance(targets[name], dict) else ()):
-            _check_name(name)
-            if isinstance(entry := targets[name], dict):
-                study.targets[name] = target_spec(with_typed_body(entry, typed["targets"][name]))
+    for name, entry in targets.items():
+        with study.at("targets", name, among=entry if isinstance(entry, dict) else ()):
+            if isinstance(entry, dict):
+                spec = target_spec(with_typed_body(entry, typed["targets"][name]), study.path)
+            elif str(entry).lower().endswith((".yaml", ".yml")):
+                study.files.append(study.folder / str(entry))
+                spec = spec_of(str(study.files[-1]))
             else:
-                beside = study.path.parent / str(entry)
-                study.targets[name] = str(beside if str(entry).lower().endswith((".yaml", ".yml")) else entry)
+                spec = spec_of(str(entry or "?"))  # never METAX_TARGET's, which the file does not name
+                study.files.append(Path(str(entry)))
+            study.add_target(name, spec, targets)
+    with study.at("baseline"):
+        if not (meant := study.meant_by(str(given.get("baseline") or next(iter(targets))))):
+            raise SettingsError(f"The baseline must be one of the targets: {', '.join(study.targets)}")
+    study.targets = {meant[0]: study.targets[meant[0]], **study.targets}
 
 
 def _fields(kind: type[Options], only: Collection[str] | None = None) -> dict[str, str]:
@@ -138,20 +179,21 @@ def _read_run(study: StudyFile, index: int, entry: Any, typed: Any) -> StudyRun:
     with study.at("runs", index, among=entry):
         given, name = with_typed_body(entry, typed), str(entry.get("name") or entry["suite"])
         _check_name(name)
-        targets = as_list(entry.get("targets")) or list(study.targets)
-        if unknown := [target for target in targets if target not in study.targets]:
+        wanted = as_list(entry.get("targets")) or list(study.targets)
+        targets = [target for each in wanted for target in study.meant_by(each)]
+        if unknown := [each for each in wanted if not study.meant_by(each)]:
             raise SettingsError(f"`targets` names {unknown[0]}, which is none of {', '.join(study.targets)}")
         suite, options = (
-            _options(kind, given, own, study.path.parent),
-            _options(RunOptions, given, shared, study.path.parent),
+            _options(kind, given, own, study.folder),
+            _options(RunOptions, given, shared, study.folder),
         )
         return StudyRun(name, suite, options, list(dict.fromkeys(targets)) if suite.needs_target else [])
 
 
 def read_study(path: Path | str) -> StudyFile:
     """Check all that can be checked without a target."""
-    study = StudyFile(Path(path))
-    given, typed = read_yaml(study.path, dict[str, Any]), read_typed(study.path)
+    study = StudyFile(path := Path(path))
+    given, typed = read_yaml(path, dict[str, Any]), read_typed(path)
     study.known(given, _TOP, "A study")
     with study.at("title"):
         study.title = msgspec.convert(given.get("title") or "", str)
@@ -160,6 +202,8 @@ def read_study(path: Path | str) -> StudyFile:
     with study.at("need"):
         study.need = need_of(given.get("need"))
     _read_targets(study, given, typed)
+    if study.launched:
+        check_source(path)
     with study.at("runs"):
         if not (isinstance(runs := given.get("runs"), list) and runs):
             raise SettingsError("A study needs a list of runs, each on a line like - {suite: NAME}")

@@ -1,22 +1,23 @@
 """A study's finished runs. Each is an operation of the study, whose line names the run's seal."""
 
 import dataclasses
-import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from metax_bench import plugins
+from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.load_points import LoadPoint
-from metax_bench.config import settings
+from metax_bench.compare.pairing import ItemScores, Side
 from metax_bench.errors import EvidenceError
-from metax_bench.evidence.encoding import file_sha256, timestamp
+from metax_bench.evidence.encoding import file_sha256
 from metax_bench.evidence.folder import RunFolder, read_lines
-from metax_bench.evidence.log import DailyLog, RunWriter
-from metax_bench.evidence.record import Operation
+from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.record import Operation, qualified
 from metax_bench.evidence.summary import Measurement, Summary
-from metax_bench.study.plan import STUDY, Member, StudySettings
+from metax_bench.study.plan import LAUNCH_PHASE, Member, StudySettings, as_served
+from metax_bench.study.starts import Starts, note
 
 
 @dataclasses.dataclass
@@ -27,6 +28,12 @@ class FinishedRun:
     @cached_property
     def summary(self) -> Summary:
         return self.folder.summary
+
+    @cached_property
+    def sides(self) -> dict[str, Side]:
+        """Each model for comparing, by its name in the study."""
+        evidence, items = Evidence.load(self.folder), list(read_lines(self.folder.items_file, ItemScores))
+        return {name: Side(name, evidence, self.summary, items, [own]) for own, name in self.member.models.items()}
 
     def overall(self) -> Iterator[Measurement]:
         """The measurements of whole models, under the study's names."""
@@ -41,30 +48,35 @@ class FinishedRun:
         return [point._replace(model=models[point.model]) for point in points if point.model in models]
 
 
-def _seals(study: RunFolder) -> dict[str | None, object]:
-    return {line.item: line.detail.get("seal_sha256") for line in read_lines(study.operations_file, Operation)}
+def seals_in(study: RunFolder) -> dict[str | None, object]:
+    """Of the finished runs, in the order in which they were finished."""
+    lines = (line for line in read_lines(study.operations_file, Operation) if line.phase != LAUNCH_PHASE)
+    return {line.item: line.detail.get("seal_sha256") for line in lines}
 
 
 def note_finished(study: RunFolder, name: str) -> None:
     """Add a sealed run to the study's chain, once."""
-    if name not in _seals(study):
-        detail = {"seal_sha256": file_sha256(RunFolder(study.runs_dir / name).seal_file)}
-        line = Operation(id=uuid.uuid4().hex, timestamp=timestamp(), model=STUDY, ok=True, item=name, detail=detail)
-        RunWriter(study, DailyLog(settings.log_dir())).write_operation(line)
+    if name not in seals_in(study):
+        note(study, ok=True, item=name, detail={"seal_sha256": file_sha256(RunFolder(study.runs_dir / name).seal_file)})
 
 
 def finished_runs(study: RunFolder) -> list[FinishedRun]:
-    seals, present, found = _seals(study), study.runs(), []
+    seals, present, starts, found = seals_in(study), study.runs(), Starts.read(study), []
     for member in StudySettings.of(study.plan).runs:
         if member.name not in seals:
             continue
-        run = present.get(member.name)
-        if not (
-            run and run.sealed and (file_sha256(run.seal_file), run.plan.run_id) == (seals[member.name], member.run_id)
-        ):
+        run, ids = present.get(member.name), starts.run_ids(member)
+        if not (run and run.sealed and file_sha256(run.seal_file) == seals[member.name] and run.plan.run_id in ids):
             raise EvidenceError(
                 f"runs/{member.name} is not the run that the study planned and noted.",
                 f"runs/{member.name} 不是该研究所计划并记录的那次运行。",
             )
-        found.append(FinishedRun(member, run))
+        served = {own: qualified(run.plan.split(own)[0], member.alone) for own in run.plan.models}
+        found.append(
+            FinishedRun(replace(member, run_id=run.plan.run_id, models=served) if member.alone else member, run)
+        )
     return found
+
+
+def served_plan(plan: Plan, runs: Sequence[FinishedRun]) -> Plan:
+    return as_served(plan, (model for run in runs for model in run.member.models.values()))

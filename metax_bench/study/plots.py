@@ -15,7 +15,6 @@ from metax_bench.language import Language
 from metax_bench.report.canvas import ALARM, INK, canvas, colour, short
 from metax_bench.study.evaluate import sizings_of
 from metax_bench.study.members import finished_runs
-from metax_bench.study.plan import page_names
 from metax_bench.study.sizing import Sizing
 from metax_bench.text import number
 
@@ -91,6 +90,7 @@ def _costs(summary: Summary, benchmark: str, models: Sequence[str], say: Languag
 def plot_accuracy(ax: Axes, summary: Summary, benchmark: str, names: Names, say: Language = Language.EN) -> None:
     """Each target's score against its cost, or side by side where some cost is unknown."""
     scores = [each for each in summary.measurements if (each.name, each.group) == ("study.score", benchmark)]
+    scores = [score for score in scores if score.qualified_model in names]
     label, costs = _costs(summary, benchmark, [score.qualified_model or "" for score in scores], say)
     for place, score in enumerate(scores):
         model = score.qualified_model or ""
@@ -114,9 +114,11 @@ def plot_accuracy(ax: Axes, summary: Summary, benchmark: str, names: Names, say:
         ax.set_xticks([])
 
 
-def draw_study(folder: RunFolder, summary: Summary, figures: Path) -> None:
-    names, sizings = page_names(folder.plan), sizings_of(folder.plan, finished_runs(folder))
-    sizings = [sizing for sizing in sizings if any(point.tokens_per_s for point in sizing.points)]
+def draw_study(folder: RunFolder, summary: Summary, names: Names, figures: Path) -> None:
+    sizings = sizings_of(folder.plan, finished_runs(folder))
+    sizings = [
+        sizing for sizing in sizings if sizing.model in names and any(point.tokens_per_s for point in sizing.points)
+    ]
     cases, models = (list(dict.fromkeys(getattr(sizing, key) for sizing in sizings)) for key in ("case", "model"))
     benchmarks = list(dict.fromkeys(each.group or "" for each in summary.measurements if each.name == "study.score"))
     values = [value for sizing in sizings for value in _per_card(sizing) if value > 0]

@@ -8,7 +8,9 @@ import msgspec
 
 from metax_bench import plugins
 from metax_bench.evidence.plan import Hardware
+from metax_bench.evidence.record import weakest
 from metax_bench.evidence.summary import Measurement
+from metax_bench.launch.permission import UNNAMED_MODEL
 from metax_bench.report.attribution import grade_name
 from metax_bench.report.document import Part, Table
 from metax_bench.report.layout import interval_text, value_text
@@ -56,14 +58,21 @@ def sizing(page: "StudyLayout") -> list[Part]:
         ]
         for case, model in keys
     ]
-    limits = say(" ", "").join(flag.message for flag in page.summary.flags if flag.code == "limits")
     header = [
         say("Shape (in/out)", "长度（输入/输出）"),
         say("Target", "目标"),
         *(say(*WORDING[f"name.{name}"]) for name in shown),
     ]
     return (
-        [Table(say("Sizing, at the highest load within the limits", "按达标的最高负载估算"), header, rows, 2, limits)]
+        [
+            Table(
+                say("Sizing, at the highest load within the limits", "按达标的最高负载估算"),
+                header,
+                rows,
+                2,
+                page.limits,
+            )
+        ]
         if rows
         else []
     )
@@ -192,10 +201,13 @@ def targets(page: "StudyLayout") -> Table:
     say, plan, rows = page.say, page.plan, []
     for name, endpoint in plan.targets.items():
         hardware = msgspec.to_builtins(endpoint.hardware or Hardware())
-        models = ", ".join(own for own, target in map(plan.split, plan.models) if target == name)
+        models = ", ".join(
+            own for own, target in map(plan.split, plan.models) if target == name and own != UNNAMED_MODEL
+        )
+        grades = [page.summary.attribution_of(model) for model in plan.models if plan.split(model)[1] == name]
         described = ", ".join(
             f"{key}: {value:g}" if isinstance(value, float) else f"{key}: {value}" for key, value in hardware.items()
         )
-        rows.append([name, models, described or "–", grade_name(endpoint.attribution, say)])
+        rows.append([name, models or "–", described or "–", grade_name(weakest([endpoint.attribution, *grades]), say)])
     header = say("Target|Models|Hardware, as declared|Attribution", "目标|模型|硬件（作者声明）|归属").split("|")
     return Table(say("The targets", "各目标"), header, rows, 4)

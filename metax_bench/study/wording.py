@@ -15,12 +15,59 @@ WORDING: Wording = {
     "name.cost_per_million_tokens": ("A million tokens", "每百万 token 成本"),
     "name.tokens_per_joule": ("Tokens a joule", "每焦耳 token"),
     "name.score": ("Score", "得分"),
+    "name.best_flags": ("The best flags of its sweep (1 or 0)", "是否为最佳参数（1 或 0）"),
+    "name.within_noise": ("Within the noise of the best (1 or 0)", "与最佳的差距是否在噪声之内（1 或 0）"),
+    "name.rank": ("Place in its sweep", "在参数扫描中的名次"),
+    "name.ready_s": ("Time to ready (s)", "就绪耗时（秒）"),
+    "name.failed": ("Its server failed (1 or 0)", "服务器是否发生故障（1 或 0）"),
+    "name.runs_finished": ("Runs finished", "已完成的运行数"),
+    "name.rent": ("Paid for its hours", "按时计费的花费"),
+    "name.gates_met": ("Gates met", "达到的阈值数"),
+    "name.baseline": ("The baseline of the tests (1)", "检验的基准（1）"),
+    "qualifier.leads": ("Leads in: {words} (1 or 0)", "是否领先：{words}（1 或 0）"),
+    "suite.study": ("Studies", "研究"),
+    "field.title": ("Title", "标题"),
+    "field.baseline": ("Baseline", "基准"),
+    "field.need": ("Need", "需求"),
+    "field.assembled": ("Made of runs that existed", "是否由已有的运行汇编而成"),
+    "field.runs": ("Runs", "各次运行"),
+    "field.launched": ("Launched targets", "由本研究启动的目标"),
+    "field.asked": ("What each target was asked", "对各目标的测试要求"),
+    "names": ("{first}", "{first}"),
+    "names.more": ("{first} and {more} more", "{first} 及另外 {more} 个"),
+    "server_failed.not_started": ("{name} did not start. {reason}", "{name} 未能启动。{reason}"),
+    "server_failed.unusable": (
+        "{name} started, but could not be measured. {reason}",
+        "{name} 已启动，但无法测量。{reason}",
+    ),
+    "server_failed.died": (
+        "The server of {name} died while it was measured. {reason}",
+        "{name} 的服务器在测量期间退出。{reason}",
+    ),
+    "failed_before": (
+        "{name} was started again after it had failed (times: {times}), so it may not be stable. {reason}",
+        "{name} 曾发生 {times} 次故障，之后重新启动，因此可能不够稳定。{reason}",
+    ),
+    "one_at_a_time": (
+        "The targets were measured one after another, not in turns, so whatever else changed on the machine meanwhile "
+        "looks like a difference between them.",
+        "各目标是先后测量的，并非轮流进行，因此期间机器上的其他变化也会表现为它们之间的差异。",
+    ),
+    "whole_servers": (
+        "The combinations of {sweep} are ranked as whole servers. If they use different numbers of cards, let hardware "
+        'follow the flag, as in cards: "{{tp}}".',
+        '{sweep} 的各组合按整台服务器排序。如果它们使用的卡数不同，请让 hardware 跟随参数，例如 cards: "{{tp}}"。',
+    ),
     "limits": ("The limits, with times in milliseconds: {limits}.", "限值（时间单位为毫秒）：{limits}。"),
     "limits.some": ("The limits of {shapes}: {limits}.", "{shapes} 的限值：{limits}。"),
     "of_run": ("{run}: {flags:sentences}", "{run}：{flags:sentences}"),
     "of_run.more": (
         "{run}: {flags:sentences} Its own report has {more} more of this kind.",
         "{run}：{flags:sentences}其报告中还有 {more} 条同类提示。",
+    ),
+    "of_run.others": (
+        "{run}: {flags:sentences} The same kind of doubt holds for {others}.",
+        "{run}：{flags:sentences}{others} 也有同类提示。",
     ),
     "run_stopped": ("The run {run} stopped. {flags:sentences}", "运行 {run} 已停止。{flags:sentences}"),
     "assembled": (
@@ -36,6 +83,10 @@ WORDING: Wording = {
         "{name} met the limits at the highest level that was tried ({shapes}), so that level was not the server's "
         "limit, and it may need fewer cards than is said here.",
         "{name} 在所测的最高一档仍然达标（{shapes}），因此该档并非服务器的上限，实际所需的卡数可能更少。",
+    ),
+    "limit_not_reached.several": (
+        "{name} met the limits at the highest level that was tried ({shapes}), so that level was not their limit.",
+        "{name} 在所测的最高一档仍然达标（{shapes}），因此该档并非它们的上限。",
     ),
     "unsized.cards": (
         "The cards that {name} needs are unknown, because its hardware does not say how many cards it has.",
@@ -73,6 +124,15 @@ WORDING: Wording = {
         "{rival} is within 5% of it in {shape}, which is no more than two runs can differ. Next, measure for longer.",
         "在 {shape} 中，{rival} 与之相差不到 5%，不超过两次运行之间的波动。下一步：延长测量时间。",
     ),
+    "undecided.others": ("An untried level could also put {rivals} ahead.", "未测的档位也可能使 {rivals} 胜出。"),
+    "undecided.noise": (
+        "The lead over {rivals} is inside the noise, so another run may reverse it. Next, measure for longer.",
+        "最佳组合对 {rivals} 的领先在噪声范围之内，再测一次可能就会逆转。下一步：延长测量时间。",
+    ),
+    "undecided.noise_in": (
+        "In {shape}, the lead over {rivals} is inside the noise.",
+        "在 {shape} 中，对 {rivals} 的领先在噪声范围之内。",
+    ),
     "undecided.depends": (
         "No target is best for every shape. Next, measure your own traffic, with prompts or a trace.",
         "没有哪个目标在所有长度组合下都最优。下一步：用 prompts 或 trace 测量你自己的流量。",
@@ -104,6 +164,10 @@ WORDING: Wording = {
     "undecided.simulated": (
         "Simulated numbers are never set against real ones. Next, leave out the simulated target.",
         "模拟数据从不与真实数据比较。下一步：去掉模拟的目标。",
+    ),
+    "undecided.all_failed": (
+        "Every server failed. Next, read the ends of their logs, and mend the command or the machine.",
+        "所有服务器都发生了故障。下一步：查看各自的日志末尾，修正命令或机器的问题。",
     ),
     "undecided.unfinished": (
         "Not every run is finished. Next, finish them.",
