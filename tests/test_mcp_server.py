@@ -224,7 +224,7 @@ def test_cancelling_stops_the_calls_and_logs_the_one_in_flight(mock, logged):
     assert json.loads(summary.read_bytes())["status"] == "partial"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it uses /proc as a folder that not even root can write in")
+@pytest.mark.linux  # it uses /proc as a folder that not even root can write in
 def test_evidence_goes_to_the_data_folder_if_the_working_folder_cannot_be_written(mock, tmp_path):
     data = tmp_path / "data"
     result = call("metax_benchmark", over_stdio("/proc", METAX_LOG_DIR="", XDG_DATA_HOME=str(data)), runs=1)
@@ -234,7 +234,7 @@ def test_evidence_goes_to_the_data_folder_if_the_working_folder_cannot_be_writte
     assert log.read_bytes() == (folder / "calls.jsonl").read_bytes()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="XDG_DATA_HOME is for Linux")
+@pytest.mark.linux  # XDG_DATA_HOME is for Linux
 def test_a_deleted_working_folder_is_survived_and_a_chosen_log_folder_kept(mock, tmp_path, monkeypatch, logged):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("METAX_REPORT_DIR", "")
@@ -265,7 +265,7 @@ def test_stdout_holds_only_the_protocol_even_in_an_ascii_locale(mock):
     assert verify(replies[2]["result"]["structuredContent"]["folder"]).verdict == "verified"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
+@pytest.mark.posix  # it sends signals
 def test_a_server_that_is_stopped_seals_its_calls_with_the_one_in_flight(mock):
     mock.reply = lambda _: said() if len(mock.calls) == 1 else [delta(content="a"), 100]
     hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}}

@@ -1,4 +1,4 @@
-"""What differs on Windows: clocks, sockets' errors, shells and code pages."""
+"""What differs on Windows: clocks, sockets' errors, shells, code pages and Ctrl-C."""
 
 import asyncio
 import socket
@@ -48,3 +48,31 @@ def test_a_quoted_argument_passes_through_the_shell(word):
 def test_chinese_reaches_a_pipe_whatever_the_code_page():
     code = "from metax_bench.cli import guarded; guarded(lambda: print('\\u6a21\\u62df'))"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() in ("模拟".encode(), "模拟".encode("gbk"))
+
+
+# As the terminal would, it interrupts all of its console or process group once the run has logged a call.
+PRESS_CTRL_C = """
+import ctypes, os, pathlib, sys, threading, time
+from metax_bench.cli import main
+
+def press():
+    while not any(path.stat().st_size for path in pathlib.Path().glob("run/calls.jsonl")):
+        time.sleep(0.01)
+    if sys.platform == "win32":
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False)
+        ctypes.windll.kernel32.GenerateConsoleCtrlEvent(0, 0)
+    else:
+        os.killpg(0, 2)
+
+threading.Thread(target=press, daemon=True).start()
+main()
+"""
+
+
+def test_ctrl_c_cancels_the_calls_and_spares_the_simulator(logged):
+    flags = "--target sim --model sim-fast --runs 500 --concurrency 8 --max-tokens 8 --out run"
+    apart = {"start_new_session": True, "creationflags": getattr(subprocess, "CREATE_NO_WINDOW", 0)}
+    ended = subprocess.run([sys.executable, "-c", PRESS_CTRL_C, *flags.split()], capture_output=True, **apart)
+    assert (ended.returncode, b"Traceback" in ended.stderr) == (1, False), ended.stderr
+    assert {line["error_kind"] for line in logged()} <= {None, "cancelled"}
+    assert 0 < len(logged()) < 500

@@ -241,7 +241,7 @@ def test_wrong_usage_is_found_before_any_call(copilot, model, arguments, cure):
     assert done.code == 2 and cure in done.err and not server.calls and Path("notes.md").read_text() == "mine"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")
+@pytest.mark.posix  # it needs a pseudo-terminal
 def test_in_a_terminal_replies_stream_and_ctrl_c_cancels_only_the_turn(model, logged):
     import pty
     import select

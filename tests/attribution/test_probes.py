@@ -1,6 +1,5 @@
 """The probes and their findings, against stand-ins written from the documented formats. None has met a real card."""
 
-import os
 import subprocess
 import sys
 import threading
@@ -29,7 +28,6 @@ from metax_bench.report.files import opening_markdown
 CATALOGUE, BALANCE = "/api/pay/service/operations", "/v1/tokens/packages/balance"
 MODEL, METAX_PACKAGE = "Qwen3-Coder-30B-A3B-Instruct", "沐曦资源包"
 YES, OPEN, NO = "established", "not established", "contradicted"
-needs_scripts = pytest.mark.skipif(os.name == "nt", reason="the stand-in for mx-smi is a shell script")
 
 
 @pytest.fixture(autouse=True)
@@ -259,7 +257,7 @@ def slow_until_read(tmp_path, busy=True):
     return reply
 
 
-@needs_scripts
+@pytest.mark.posix
 def test_mx_smi_gives_identity_load_and_energy_that_verify(server, install, cli, tmp_path):
     install()
     server.reply = slow_until_read(tmp_path)
@@ -275,7 +273,7 @@ def test_mx_smi_gives_identity_load_and_energy_that_verify(server, install, cli,
     assert b"alice" not in everything_in(folder) and cli("verify", "run").code == 0
 
 
-@needs_scripts
+@pytest.mark.posix
 def test_cards_that_stay_idle_are_evidence_against(server, install, tmp_path):
     install()
     server.reply = slow_until_read(tmp_path)
@@ -285,7 +283,7 @@ def test_cards_that_stay_idle_are_evidence_against(server, install, tmp_path):
     assert summary.find("gpu.power_w", "mock").value == 50
 
 
-@needs_scripts
+@pytest.mark.posix
 @pytest.mark.parametrize(
     ("script", "problem"),
     [(None, "not installed"), ("#!/bin/sh\necho Moffett SMI", "not MetaX's tool"), (MX_SMI, "no such GPU")],
@@ -301,7 +299,7 @@ def test_an_mx_smi_that_is_of_no_use_stops_nothing(server, install, caplog, scri
     assert rows(folder)["gpu"].verdict == OPEN and problem in rows(folder)["gpu"].message
 
 
-@needs_scripts
+@pytest.mark.posix
 def test_a_killed_run_keeps_its_readings_and_leaves_no_sampler(server, install, tmp_path):
     install()
     waiting, hold = slow_until_read(tmp_path), threading.Event()

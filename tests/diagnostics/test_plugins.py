@@ -54,7 +54,7 @@ def test_the_guides_suite_installs_runs_and_conforms(tmp_path, server):
     (source := Path("metax-sums")).mkdir()
     for name in ("metax_sums.py", "pyproject.toml"):
         (source / name).write_text(FILES[name])
-    assert sum(len(file.read_text().splitlines()) for file in source.iterdir()) < 50
+    assert sum(len(file.read_text("utf-8").splitlines()) for file in source.iterdir()) < 50
     offline = [
         "--no-index",
         "--no-build-isolation",

@@ -61,7 +61,7 @@ def test_a_kept_run_is_reported_again_with_the_same_numbers(name, cli, request):
     assert verify(again).verdict == "verified"
 
 
-@pytest.mark.parametrize("suite", SUITES)
+@pytest.mark.parametrize("suite", [pytest.param(s, marks=pytest.mark.linux) if s == "humaneval" else s for s in SUITES])
 def test_a_kept_run_is_compared_with_a_new_one(suite, cli):
     files = ["--extension", extension(suite)] if suite.startswith("tpc") else []
     made = cli("run", suite, "--target", "sim", *FLAGS[suite].split(), *files, "--out", "new")

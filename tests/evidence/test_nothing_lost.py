@@ -18,7 +18,6 @@ import metax_bench as mb
 from metax_bench.evidence import log
 from metax_bench.verify import verify
 
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 COMMAND = [sys.executable, "-m", "metax_bench", "run", "latency"]
 
 
@@ -72,7 +71,7 @@ def cut_short(cli, server, keep=6):
     return folder
 
 
-@posix
+@pytest.mark.posix
 def test_kill_9_and_a_torn_line(server, cli, logged):
     with stuck_on_the_seventh_call(server) as child:
         for rival in (["run", "latency", "--resume", "run"], ["report", "run", "--seal-partial"]):
@@ -101,7 +100,7 @@ def test_kill_9_and_a_torn_line(server, cli, logged):
         mb.assert_thresholds("run", {"latency.ttft_ms.p95": {"max": 1e9}})
 
 
-@posix
+@pytest.mark.posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
 def test_ctrl_c_or_a_closed_terminal(server, cli, logged, name):
     with stuck_on_the_seventh_call(server) as child:

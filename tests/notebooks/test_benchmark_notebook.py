@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 from common import ROOT
@@ -47,7 +46,7 @@ def test_the_short_form_prints_valid_json(project):
     assert "Seal to publish" in printed(result.stdout)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="no pseudo-terminal")
+@pytest.mark.posix  # no pseudo-terminal
 def test_on_a_terminal_papermill_refuses_the_short_form(project):
     ours, theirs = os.openpty()
     result = papermill(NOTEBOOK, stdin=theirs, stdout=theirs)

@@ -208,7 +208,7 @@ def test_a_program_without_a_call_is_told_why(record):
     assert done.code == 0 and "OPENAI_BASE_URL" in done.err and "no_calls" in flags()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it needs a file that is executable but no program")
+@pytest.mark.posix  # it needs a file that is executable but no program
 def test_a_program_that_cannot_start(cli, server):
     done = cli("record", "--target", server.url, "--", "TOKEN=hunter2", "true")
     assert done.code == 127 and "hunter2" not in done.err and not Path("reports").exists()
@@ -248,7 +248,7 @@ def started(server, code, **more):
     return subprocess.Popen([*command, *python(code)], stderr=subprocess.DEVNULL, **more)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
+@pytest.mark.posix  # it sends signals
 def test_the_program_keeps_its_streams_and_ctrl_c_still_seals(server, logged):
     server.reply = [delta(content="a"), 100]
     with started(
@@ -264,7 +264,7 @@ def test_the_program_keeps_its_streams_and_ctrl_c_still_seals(server, logged):
     assert Path("run/figures/timeline.png").is_file()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
+@pytest.mark.posix  # it sends signals
 def test_after_a_kill_the_folder_can_be_sealed(server, cli):
     server.reply = lambda _: said() if len(server.calls) == 1 else [100]
     with started(server, "chat(); chat()", start_new_session=True) as child:

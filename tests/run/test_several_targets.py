@@ -38,7 +38,7 @@ def keys_seen(server):
         "gsm8k --limit 3",
         "mmlu --limit 3",
         "cmmlu --limit 3",
-        "humaneval --limit 2",
+        pytest.param("humaneval --limit 2", marks=pytest.mark.linux),
         "custom",
         "clis --provider api --limit 2 --runs 1",
     ],
@@ -122,7 +122,9 @@ def test_a_stopped_run_resumes_on_each_target(cli, pair):
 def test_declared_hardware_is_shown_as_declared(cli, pair):
     Path("a.yaml").write_text(f"target:\n  endpoint: {pair[0].url}\n  hardware: {{card: C500, cards: 4}}\n")
     cli("--runs", 1, "--target", "a=a.yaml", "--target", f"b={pair[1].url}", "--out", "run")
-    assert "hardware, as declared (a) | card: C500, cards: 4" in " ".join(Path("run/report.md").read_text().split())
+    assert "hardware, as declared (a) | card: C500, cards: 4" in " ".join(
+        Path("run/report.md").read_text("utf-8").split()
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import httpx2
-import pytest
 
 CLIS = ("codex", "copilot", "claude")
 KNOWN = {"prompt": 1000, "cache_read": 300, "cache_write": 70, "completion": 50, "reasoning": 20}
@@ -38,13 +37,13 @@ class Fakes:
     """Stand-ins for all three CLIs, first on the PATH."""
 
     def __init__(self, folder, monkeypatch):
-        if sys.platform == "win32":
-            pytest.skip("the stand-ins are scripts with a #! line")
         self.folder = folder
         for name in CLIS:
             source = Path(__file__).with_name("fake_cli.py").read_text("utf-8")
             (folder / name).write_text(f"#!{sys.executable} -IS\n{source}", "utf-8")
             (folder / name).chmod(0o755)
+            if sys.platform == "win32":  # as npm installs them
+                (folder / f"{name}.cmd").write_text(f'@"{sys.executable}" -IS "%~dp0{name}" %*\n')
         monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
         self.behave()
 

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -27,7 +26,6 @@ from metax_bench.verify.accounting import plan_faults
 from metax_bench.verify.parquet import parquet_fault
 
 MANUAL = (ROOT / "docs/evidence.md").read_text("utf-8")
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links and pipes")
 
 
 @pytest.fixture(scope="module")
@@ -351,7 +349,7 @@ def test_a_name_in_the_seal_never_leads_outside_the_folder(folder, tmp_path, nam
     assert [str(fault) for fault in verify(folder).faults] == [f"{name}: It is missing."]
 
 
-@posix
+@pytest.mark.posix
 def test_links_and_pipes_are_never_read_copied_or_sealed(folder, tmp_path, cli):
     folder.calls_file.rename(tmp_path / "outside.jsonl")
     folder.calls_file.symlink_to(tmp_path / "outside.jsonl")

@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -69,7 +68,7 @@ def test_no_changed_byte_of_a_signature_passes(message, place, flip):
     assert not is_signed(message, bytes(signature), public_line(key))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the place and mode of the key are Linux's")
+@pytest.mark.linux  # the place and mode of the key are Linux's
 def test_the_key_is_made_once_private_and_outside_the_project(tmp_path, monkeypatch):
     monkeypatch.setenv("METAX_SIGNING_KEY", "")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
@@ -127,7 +126,7 @@ def test_time_stamps_count_only_under_the_readers_root(measure, authority, serve
     order = [seen.path for seen in server.requests if seen.body]
     assert order == ["/tsa", *["/v1/chat/completions"] * 5, "/tsa"]
     for name in ("plan.json", "seal.json"):
-        authority.openssl(f"ts -verify -CAfile root.pem -data ../run/{name} -in ../run/{name}.tsr")
+        authority.openssl(f"ts -verify -config openssl.cnf -CAfile root.pem -data ../run/{name} -in ../run/{name}.tsr")
 
     found = verify("run", timestamp_root=authority.root)
     assert (found.ok, found.anchored) == (True, True)

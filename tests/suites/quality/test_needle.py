@@ -52,7 +52,9 @@ def test_lengths_are_exact_and_a_refused_one_is_a_result(run, server, cli):
     by_depth = [measurement(done.json, "needle.found", f"zh/2000/{depth}")["value"] for depth in (0, 25, 50, 75, 100)]
     assert by_depth == [1, 0, 0, 1, 1]
     assert not flags(done.json) & {"failures", "other_lengths"}
-    assert "works up to 1,000 tokens. Found at 2,000: Chinese 3/5, English 3/5." in Path("run/report.md").read_text()
+    assert "works up to 1,000 tokens. Found at 2,000: Chinese 3/5, English 3/5." in Path("run/report.md").read_text(
+        "utf-8"
+    )
     assert cli("verify", "run").code == 0
 
 

@@ -26,7 +26,7 @@ def test_a_run_says_which_models_differ(cli, server):
         "ca": (-0.45, True),
         "cb": (-0.45, True),
     }
-    assert "a scores higher than c. b scores higher than c." in Path("run/report.md").read_text()
+    assert "a scores higher than c. b scores higher than c." in Path("run/report.md").read_text("utf-8")
     assert cli("verify", "run").code == 0
 
 
