@@ -12,7 +12,7 @@ from metax_bench.suites.swebench.names import OUTCOMES, RESOLVED, UNSCORED
 from metax_bench.suites.swebench.wording import OUTCOME_NAMES
 from metax_bench.text import number
 
-_SHADES = ("#56B4E9", "#d1d5db", "#6b7280", "#CC79A7", "#F0E442", "#E69F00", "#D55E00", "#009E73", "#444444", "#ece7dc")
+_SHADES = ("#56B4E9", "#d1d5db", "#6b7280", "#CC79A7", "#F0E442", "#E69F00", "#D55E00", "#8c6d4f", "#444444", "#ece7dc")
 
 
 def plot_outcomes(axes: Axes, summary: Summary, models: list[str], say: Language = Language.EN) -> None:

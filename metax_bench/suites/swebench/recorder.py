@@ -108,7 +108,8 @@ class AgentRecorder(Recorder):
         error = call.error or ""
         if call.error_kind == "filtered":
             return "filtered"
-        if call.error_kind == "request" and call.settled and call.http_status != 413:  # which is a gateway's limit
+        # Some servers refuse inside the stream. HTTP 413 is a gateway's limit, and not the model's.
+        if call.error_kind in ("request", "stream_error") and call.http_status in (200, 400, 422):
             if self._cap >= 2 * LEAST_CAP and call.asked_output_tokens == self._cap and cap_refused(error, self._cap):
                 return None
             if self.turn and (too_long(error) or "context_window" in error):

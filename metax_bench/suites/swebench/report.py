@@ -54,7 +54,7 @@ class SweBenchLayout(Layout):
             seconds, cost = _seconds(self._find("agent_ms", model)), self._find("cost", model)
             priced = say(", and cost ", "，花费 ") + cost_text(cost, say) if prose_value(cost) else ""
             text += say(
-                f" On average an instance took {calls} calls and {seconds} s{priced}.",
+                f" On average an instance took {calls} call{'s' if calls != '1' else ''} and {seconds} s{priced}.",
                 f"平均每个实例调用 {calls} 次，耗时 {seconds} 秒{priced}。",
             )
         return text

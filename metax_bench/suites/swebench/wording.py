@@ -84,9 +84,9 @@ WORDING: Wording = {
         "{model}：有 {count:,} 个实例达到了 {steps:,} 步的上限（通常为 {usual} 步），均计为未解决。",
     ),
     "no_command": (
-        "{model}: instances ended with three replies in a row that called no tool: {count:,}. If the server does not "
+        "{model}: instances ended with three replies in a row that had no usable tool call: {count:,}. If the server does not "
         "parse tool calls, try --no-tools.",
-        "{model}：有 {count:,} 个实例因连续三次回复没有调用工具而结束。若服务器不解析工具调用，请试用 --no-tools。",
+        "{model}：有 {count:,} 个实例因连续三次回复没有可用的工具调用而结束。若服务器不解析工具调用，请试用 --no-tools。",
     ),
     "no_command.text": (
         "{model}: instances ended with three replies in a row that held no single command: {count:,}.",
@@ -101,7 +101,7 @@ WORDING: Wording = {
         "{model}：服务器拒绝了回复长度上限，有 {count:,} 次调用改用了更低的上限，最低为 {least:,} 个 token。",
     ),
     "begun_again": (
-        "{model}: instances were cut short and begun again: {count:,}. Their {calls:,} earlier calls are in the run's "
+        "{model}: instances were cut short and begun again: {count:,}. Their earlier calls ({calls:,}) are in the run's "
         "cost, and not in an instance's.",
         "{model}：有 {count:,} 个实例中断后重新开始。此前的 {calls:,} 次调用计入整次运行的费用，不计入单个实例。",
     ),

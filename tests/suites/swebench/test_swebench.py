@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import swe_toy as toy
 from common import ROOT
-from mock_server import Response, said
+from mock_server import Response, event, said
 
 from metax_bench.compare import compare
 from metax_bench.errors import SettingsError
@@ -144,6 +144,12 @@ def test_a_cap_that_the_context_has_no_room_for_is_lowered(run):
 
     assert run({"a": ["ls", tight]}, "--step-limit", 2, "--out", "run").code == 0
     assert toy.statuses("run") == {"a": "resolved"} and flags()["cap_lowered"].params["least"] == 2048
+
+
+def test_a_context_that_is_full_at_the_first_call_is_the_servers_fault(run):
+    full = [event({"error": {"message": "The input is longer than the model's context length."}})]
+    assert run({"first": [full], "later": ["ls", full]}, "--retries", 0, "--out", "run").code == 1
+    assert toy.statuses("run") == {"first": "unscored", "later": "context_limit"}
 
 
 def test_a_dead_endpoint_stops_the_run(run, server):
