@@ -27,6 +27,7 @@ from metax_bench.simulator.settings import SimSettings
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
+collect_ignore_glob = ["*test_real_*.py"] if sys.platform == "win32" else []  # their programs are installed for Linux
 
 
 def pytest_xdist_auto_num_workers():
