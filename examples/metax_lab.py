@@ -1,6 +1,7 @@
 """A kind of target, for `--target lab`: a context manager that yields an OpenAI-compatible endpoint.
 
-It may start a server first and stop it afterwards, as `sim` does.
+It may start a server first and stop it afterwards, as `sim` does. A target file's `settings` reach it as keywords:
+`target: {endpoint: lab, settings: {port: 81}}`.
 
 Register it as `entry-points."metax_bench.targets".lab = "metax_lab:lab"`.
 """

@@ -31,8 +31,9 @@ PAGES = {
 MANUAL = {page: text for page, text in PAGES.items() if page.startswith("docs/")}
 TRANSLATIONS = [page for page in PAGES if page.endswith(".zh-CN.md")]
 OPTION = r"--[a-z][a-z\d-]*"
-FOREIGN_OPTIONS = {"--log-output"}  # papermill's
-NOT_IN_SOURCE = re.compile("at_most_|at_least_|metax_|MY_|get_weather|set_timer")  # built from parts, or examples
+FOREIGN_OPTIONS = {"--log-output", "--api-key"}  # papermill's and vLLM's
+# Names that the source builds from parts, examples, and other programs' names.
+NOT_IN_SOURCE = re.compile("at_most_|at_least_|metax_|MY_|get_weather|set_timer|SYS_ADMIN")
 
 
 def blocks(page, language=r"\w*"):
