@@ -1,6 +1,5 @@
 """A study's evaluator. It reads nothing but its sealed runs, which `verify` checks in their turn."""
 
-import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -20,7 +19,7 @@ from metax_bench.study.findings import findings_of
 from metax_bench.study.members import FinishedRun, finished_runs, served_plan
 from metax_bench.study.noise import Noise
 from metax_bench.study.plan import StudySettings, is_about, page_names
-from metax_bench.study.ranking import Ranking, could_pass
+from metax_bench.study.ranking import Ranking, final_choice, only_among
 from metax_bench.study.sizing import Sizing, by_case
 from metax_bench.study.spending import rents
 from metax_bench.study.starts import Launches, Starts
@@ -91,27 +90,6 @@ def _verdicts(facts: Facts, decision: Decision, contest: Collection[str]) -> Ite
         )
 
 
-def _among(facts: Facts, models: Collection[str]) -> Facts:
-    return dataclasses.replace(facts, names={model: name for model, name in facts.names.items() if model in models})
-
-
-def _final(facts: Facts, rankings: Sequence[Ranking]) -> tuple[Decision, list[str]]:
-    """The choice among all targets, in which each sweep stands by its best flags, and those that took part."""
-    if len(rankings) == 1 and rankings[0].facts.names.keys() == facts.names.keys():
-        return rankings[0].decision, list(facts.names)
-    beaten = {model for each in rankings for model in each.facts.names if model not in each.finalists}
-    decision = decide(_among(facts, contest := facts.names.keys() - beaten))
-    also = [m for each in rankings if decision.leader not in each.facts.names for m in each.decision.qualified]
-    if decision.leader and decision.criterion and not decision.open:
-        rivals = {decision.leader, *beaten.intersection(also)}
-        sizings = [each for each in facts.sizings if each.model in rivals and each.case in decision.leaders]
-        decision.open += could_pass(facts, decision.leader, sizings, decision.criterion)
-        decision.recommended = None if decision.open else decision.leader
-    decision.qualified += [model for each in rankings for model in each.decision.qualified if model in beaten]
-    decision.open += [flag for each in rankings for flag in each.decision.open]
-    return decision, list(contest)
-
-
 def _attributions(plan: Plan, runs: Sequence[FinishedRun], sweeps: Mapping[str, str]) -> dict[str, Attribution]:
     """Only its runs show that a launched server is the simulator. A combination without any is taken to be like the rest."""
     seen = [(model, run.summary.attribution_of(own)) for run in runs for own, model in run.member.models.items()]
@@ -149,12 +127,11 @@ def evaluate(evidence: Evidence) -> Evaluation:
         obstacle = Flag.of("undecided", case="simulated" if mixed else "unfinished" if unfinished else "all_failed")
         decision, contest = Decision(decide(facts).qualified, open=[obstacle]), list(facts.names)
     else:
-        noise, parts = (
-            Noise(runs),
-            ([model for model in sweeps if sweeps[model] == s] for s in dict.fromkeys(sweeps.values())),
-        )
-        rankings = [Ranking(sweeps[models[0]], _among(facts, models), noise) for models in parts]
-        decision, contest = _final(facts, rankings)
+        noise = Noise(runs)
+        for name in dict.fromkeys(sweeps.values()):
+            models = [model for model, sweep in sweeps.items() if sweep == name]
+            rankings.append(Ranking(name, only_among(facts, models), noise))
+        decision, contest = final_choice(facts, rankings)
     best = {each.decision.leader for each in rankings}
     doubts = [
         *decision.open,

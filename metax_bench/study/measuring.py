@@ -118,7 +118,7 @@ class Measuring:
             if hours and error.seconds > 0.9 * 3600 * hours:  # it was the money that ran out
                 raise _StoppedError(Flag.of("budget", limit=self.budget)) from None
             self._note(name, _FailedError("not_started", error))
-            left_up = False
+            left_up = error.left_up
         self._set_aside()
         if left_up:  # the next would be up beside it, and both paid for
             raise _StoppedError(Flag("left_up"))

@@ -87,7 +87,7 @@ class Ranking:
             decision.open.append(
                 Flag.of("undecided", case="noise", rivals=abridged(facts.names[m] for m in self.level))
             )
-        decision.open += could_pass(
+        decision.open += _could_pass(
             facts, leader, [of[case, m] for m in rivals for case in decision.leaders], criterion
         )
         return leader
@@ -118,8 +118,34 @@ def abridged(names: Iterable[str], most: int = 4) -> Flag:
     return Flag.of("names", case="more" if more else None, first=every[: len(every) - more], more=more, all=every)
 
 
-def could_pass(facts: Facts, leader: str, sizings: Sequence[Sizing], criterion: str) -> list[Flag]:
+def _could_pass(facts: Facts, leader: str, sizings: Sequence[Sizing], criterion: str) -> list[Flag]:
     """The first rival that an untried level could put ahead, and how many more there are."""
     flags = [flag for flag in overturning(facts, leader, sizings, criterion) if flag.params["case"] != "close"]
     others = list(dict.fromkeys(flag.params["rival"] for flag in flags))[1:]
     return flags[:1] + ([Flag.of("undecided", case="others", rivals=abridged(others))] if others else [])
+
+
+def only_among(facts: Facts, models: Collection[str]) -> Facts:
+    return dataclasses.replace(facts, names={model: name for model, name in facts.names.items() if model in models})
+
+
+def final_choice(facts: Facts, rankings: Sequence[Ranking]) -> tuple[Decision, list[str]]:
+    """The choice among all targets, in which each sweep stands by its best flags, and those that took part."""
+    if len(rankings) == 1 and rankings[0].facts.names.keys() == facts.names.keys():
+        return rankings[0].decision, list(facts.names)
+    beaten = {model for each in rankings for model in each.facts.names if model not in each.finalists}
+    decision = decide(only_among(facts, contest := facts.names.keys() - beaten))
+    also = [m for each in rankings if decision.leader not in each.facts.names for m in each.decision.qualified]
+    if decision.leader and decision.criterion and not decision.open:
+        rivals = {decision.leader, *beaten.intersection(also)}
+        sizings = [each for each in facts.sizings if each.model in rivals and each.case in decision.leaders]
+        decision.open += _could_pass(facts, decision.leader, sizings, decision.criterion)
+        decision.recommended = None if decision.open else decision.leader
+    # A sweep's best does not become accurate enough by standing alone against other targets.
+    own = (flag for each in rankings if each.decision.leader == decision.leader for flag in each.decision.open)
+    if any(flag.params["case"] == "less_accurate" for flag in own) and decision.leader and not decision.open:
+        decision.open.append(Flag.of("undecided", case="less_accurate", leader=facts.names[decision.leader]))
+        decision.recommended = None
+    decision.qualified += [model for each in rankings for model in each.decision.qualified if model in beaten]
+    decision.open += [flag for each in rankings for flag in each.decision.open]
+    return decision, list(contest)

@@ -15,7 +15,7 @@ from metax_bench.study.wording import WORDING
 from metax_bench.text import number
 
 if TYPE_CHECKING:
-    from metax_bench.study.report import StudyLayout
+    from metax_bench.study.page import StudyPage
 
 LOG_IN_A_ROW = 160  # characters; the whole of what was kept stands further down
 _AN_ERROR = re.compile(r"error\b|exception\b|out of memory|not found|错误", re.IGNORECASE)
@@ -48,7 +48,7 @@ def _last_words(failure: Flag) -> str:
 class SweepPage:
     """The launched targets that are of no sweep have a table too, and no `name`."""
 
-    page: "StudyLayout"
+    page: "StudyPage"
     name: str | None
     flags: dict[str, dict[str, str]]  # by model
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 
 from metax_bench.report.canvas import ALARM, FAINT, INK, canvas, colour, short
-from metax_bench.study.report import StudyLayout
+from metax_bench.study.page import StudyPage
 from metax_bench.study.sweep_page import SweepPage
 from metax_bench.text import number
 
@@ -48,16 +48,16 @@ def plot_sweep(ax: Axes, sweep: SweepPage, case: str) -> None:
     ax.set_title(f"{short(sweep.name or '')}, {short(case)}{shown}")
 
 
-def panels(page: StudyLayout) -> list[tuple[SweepPage, str]]:
+def panels(page: StudyPage) -> list[tuple[SweepPage, str]]:
     return [(sweep, case) for sweep in page.sweeps if sweep.name for case in sweep.cases]
 
 
-def height_of(page: StudyLayout) -> float:
+def height_of(page: StudyPage) -> float:
     """In inches, of one panel above another."""
     return sum(1.1 + 0.28 * min(len(sweep.models), MOST_BARS) for sweep, _ in panels(page))
 
 
-def draw_sweeps(page: StudyLayout, figures: Path) -> None:
+def draw_sweeps(page: StudyPage, figures: Path) -> None:
     if every := panels(page):
         with canvas(figures / "sweep.png", page.summary, 1, len(every), height_of(page), share_y=False) as sheet:
             for ax, (sweep, case) in zip(sheet.axes, panels(page.in_language(sheet.say)), strict=True):

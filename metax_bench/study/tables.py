@@ -20,7 +20,7 @@ from metax_bench.study.wording import WORDING
 from metax_bench.text import number
 
 if TYPE_CHECKING:
-    from metax_bench.study.report import StudyLayout
+    from metax_bench.study.page import StudyPage
 
 MOST_FIGURES = 4  # of a run that applies no load; its own report has the rest
 _SIZING = [
@@ -43,7 +43,7 @@ _WORDS = {
 _TELLING = ("ttft_ms.p50", "decode_tokens_per_s.p50", "total_ms.p50", "success_rate")
 
 
-def sizing(page: "StudyLayout") -> list[Part]:
+def sizing(page: "StudyPage") -> list[Part]:
     say, place = page.say, {model: index for index, model in enumerate(page.names)}
     shown = [name for name in _SIZING if name == "max_load" or any(each.value is not None for each in page.all(name))]
     shown = [name for name in shown if name != "tokens_per_s" or "tokens_per_s_per_card" not in shown]
@@ -78,7 +78,7 @@ def sizing(page: "StudyLayout") -> list[Part]:
     )
 
 
-def sentences_of(page: "StudyLayout", benchmark: str) -> Sentences:
+def sentences_of(page: "StudyPage", benchmark: str) -> Sentences:
     evaluator = next((member.evaluator for member in page.settings.runs if member.benchmark == benchmark), "")
     return Sentences.of_evaluator(evaluator, page.say)
 
@@ -96,7 +96,7 @@ def _telling(own: list[Measurement]) -> list[Measurement]:
     return [each for name in names for each in known if each.name == name]
 
 
-def results(page: "StudyLayout") -> list[Part]:
+def results(page: "StudyPage") -> list[Part]:
     say, rows = page.say, []
     sized = {
         member.benchmark
@@ -121,7 +121,7 @@ def results(page: "StudyLayout") -> list[Part]:
     return [Table(say("Scores and times", "得分与耗时"), header, rows, 3)] if rows else []
 
 
-def _grouped(page: "StudyLayout", by_name: bool) -> Iterator[list[Change]]:
+def _grouped(page: "StudyPage", by_name: bool) -> Iterator[list[Change]]:
     groups: dict[tuple[str, ...], list[Change]] = {}
     for change in changes_in(page.summary.measurements):
         groups.setdefault((change.model, change.benchmark, change.name if by_name else change.quality), []).append(
@@ -130,11 +130,11 @@ def _grouped(page: "StudyLayout", by_name: bool) -> Iterator[list[Change]]:
     return iter(groups.values())
 
 
-def _baseline(page: "StudyLayout", benchmark: str) -> str:
+def _baseline(page: "StudyPage", benchmark: str) -> str:
     return next(page.names[each.qualified_model or ""] for each in page.all("baseline") if each.group == benchmark)
 
 
-def difference_sentences(page: "StudyLayout") -> Iterator[str]:
+def difference_sentences(page: "StudyPage") -> Iterator[str]:
     """For each target and benchmark, which differences are real."""
     say = page.say
     for (model, benchmark), qualities in itertools.groupby(
@@ -161,7 +161,7 @@ def difference_sentences(page: "StudyLayout") -> Iterator[str]:
             )
 
 
-def differences(page: "StudyLayout") -> list[Part]:
+def differences(page: "StudyPage") -> list[Part]:
     say, rows = page.say, []
 
     def signed(value: float, unit: str) -> str:
@@ -197,7 +197,7 @@ def differences(page: "StudyLayout") -> list[Part]:
     return [Table(say("Each target against the baseline", "各目标与基准的对比"), header, rows, 4, note)] if rows else []
 
 
-def targets(page: "StudyLayout") -> Table:
+def targets(page: "StudyPage") -> Table:
     say, plan, rows = page.say, page.plan, []
     for name, endpoint in plan.targets.items():
         hardware = msgspec.to_builtins(endpoint.hardware or Hardware())

@@ -4,8 +4,10 @@ import types
 
 from metax_bench.analysis.load_points import LoadPoint
 from metax_bench.evidence.plan import Hardware
+from metax_bench.evidence.summary import Measurement
+from metax_bench.study.changes import Change
 from metax_bench.study.decision import Facts
-from metax_bench.study.ranking import Ranking
+from metax_bench.study.ranking import Ranking, final_choice, only_among
 from metax_bench.study.sizing import Sizing
 
 
@@ -52,3 +54,19 @@ def test_shapes_that_really_disagree_have_no_best():
 def test_rivals_that_an_untried_level_could_put_ahead_get_two_sentences_in_all():
     many = (sized(f"m{n}", 1, 2**n, loads=(1, 8)) for n in range(9))
     assert ranked(*many) == ("m8", [], ["coarse", "others"])
+
+
+def chosen(*sizings, changes=()):
+    """Those called a and b are one sweep."""
+    facts = Facts({each.model: each.model for each in sizings}, sizings, changes, {"quiz": "b"}, set(), set(), True)
+    tests = types.SimpleNamespace(margin=lambda *_: 0.02, is_better=lambda *_: True)
+    decision, contest = final_choice(facts, [Ranking("sweep", only_among(facts, "ab"), tests)])
+    return decision.recommended, sorted(contest)
+
+
+def test_a_sweep_stands_against_other_targets_by_its_best_unless_that_is_less_accurate():
+    sweep = sized("a", 3, 100), sized("b", 3, 99)
+    assert chosen(*sweep, sized("other", 2, 10)) == ("a", ["a", "other"])
+    assert chosen(*sweep, sized("other", 4, 10)) == ("other", ["a", "other"])
+    worse = Measurement(name="", model="a", group="quiz", value=-0.2, unit="points", n=99, ci=(-0.3, -0.1))
+    assert chosen(*sweep, sized("other", 0, 10), changes=[Change("a", "quiz", "quiz.accuracy", worse)])[0] is None

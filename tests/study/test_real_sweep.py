@@ -50,7 +50,7 @@ def test_the_best_flags_are_named_and_no_process_is_left(sshd, cli):  # noqa: F8
     assert costs[best] == min(costs.values()) and all(values("ready_s")[name] > 0 for name in costs)
     assert f"The best flags of llama under the limits are np={flags['np']}, t={flags['t']}." in page
     assert [name for name, failed in values("failed").items() if failed] == ["llama-np_many-t1", "llama-np_many-t2"]
-    assert 'error while handling argument "-np"' in page
+    assert 'did not start: error while handling argument "-np"' in page and "open failed" not in page
     assert all(run.plan.target.launch.tunnel for run in folder.runs().values()) and verify(folder).verdict == "verified"
     running = subprocess.run(["ps", "-A", "-ww", "-o", "args="], capture_output=True, text=True, check=True).stdout
     assert alias not in running and str(sshd.home / "ssh_config") not in running
