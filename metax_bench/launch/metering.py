@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from metax_bench.launch.server import Server
     from metax_bench.load.job import Job
 
-LOOK_S, SAVE_S = 0.1, 5.0
+LOOK_S, SAVE_S = 0.1, 1.0
 
 
 def servers_of(clients: "ClientGroup | None") -> dict[str | None, "Server"]:

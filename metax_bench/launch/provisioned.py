@@ -71,7 +71,6 @@ class Provisioned(Way):
         assert self._keeper.stdin
         with contextlib.suppress(OSError):
             self._keeper.stdin.close()
-        tell("Running `down`.")
         self._keeper.wait()
         self.log.settle()
         if "tried" not in self.log.marks and self._entry.file.exists():  # the keeper was killed

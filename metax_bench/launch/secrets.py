@@ -8,12 +8,12 @@ from pathlib import Path
 from metax_bench.client.targets import key_in, spellings
 
 # The last word of the name counts: --api-key and HF_TOKEN are secret, and --max-tokens and --tokenizer are not.
-_NAME = r"(?:key|token|secret|password|passwd|pass|pwd|passphrase|credentials?|auth|authorization|cookie|signature|sig)"
+_NAME = r"(?:key|token|secret|password|passwd|pass|passphrase|credentials?|auth|authorization|cookie|signature|sig)"
 _VALUE = r"""(?:'([^']+)'|"([^"]+)"|([^\s'";|&,)}]+))"""
 _GIVEN = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"""{_NAME}\\?["']?(?:=|: *)\\?(?:(?:Bearer|Basic) +)?{_VALUE}""",
+        rf"""{_NAME}\\?["']?(?:=|: +|:(?!/))\\?(?:(?:Bearer|Basic) +)?{_VALUE}""",
         rf"(?<!\S)--?[\w.-]*{_NAME}[\s\\]+(?!-){_VALUE}",
         r"""\b(?:Bearer|Basic) +([^\s'"]+)""",
         r"://[^/\s:@]*:([^/\s]+)@",

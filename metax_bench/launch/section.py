@@ -205,6 +205,13 @@ def _check_names(given: dict[str, Any], sweep: dict[str, list[Value]]) -> None:
         )
 
 
+def _pass_key(given: dict[str, Any]) -> None:
+    """The server gets its own key's variable. Far away, or from `.env`, it would otherwise be empty, and the server open."""
+    launch, named = given["launch"], re.fullmatch(rf"env: *({NAME})", str(given.get("credentials_ref")))
+    if named and "command" in launch and isinstance(variables := launch.get("env", {}), dict):
+        launch["env"] = {named[1]: f"env:{named[1]}", **variables}
+
+
 def launched_spec(target: dict[str, Any], file: Path | None) -> TargetSpec:
     """A target that has a `launch` section. Every combination is checked now, before the first one starts."""
     if not isinstance(target["launch"], dict):
@@ -214,6 +221,7 @@ def launched_spec(target: dict[str, Any], file: Path | None) -> TargetSpec:
     given = {name: _tidied(name, v) if name in _FILLED else v for name, v in {**target, "launch": launch}.items()}
     given["endpoint"] = str(given.get("endpoint") or ("" if "up" in launch else USUAL_ENDPOINT))
     _check_names(given, sweep)
+    _pass_key(given)
     whole = LaunchSpec(given, file and file.absolute(), sweep, {})
     specs = [each.target() for each in _each(whole)]
     for each in _each(whole):

@@ -81,7 +81,7 @@ class Server:
             if reason := way.ended():
                 raise way.failure(reason)
         except BaseException as error:
-            self.stop()
+            self.stop(quietly=isinstance(error, LaunchError) and not self.record.down)
             if isinstance(error, LaunchError):
                 error.seconds, error.left_up = self.unbilled_s(), self.left_up
             raise
@@ -120,10 +120,12 @@ class Server:
             since, self._billed_to = self._billed_to, self._stopped_at if self._stopped.is_set() else time.time()
             return max(0.0, self._billed_to - since)
 
-    def stop(self) -> None:
+    def stop(self, quietly: bool = False) -> None:
         with self._stopping:
             if not self._stopped.is_set():
                 try:
+                    if not quietly:
+                        tell("Running `down`." if self.record.down else "Stopping the server.")
                     self._way.stack.close()
                 finally:
                     self._stopped_at = time.time()

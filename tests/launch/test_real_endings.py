@@ -4,8 +4,10 @@ import contextlib
 import json
 import signal
 import socket
+import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import psutil
@@ -67,6 +69,17 @@ def test_nothing_outlives_its_launcher(launch, ending, podman):
 def _is_running(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("way", ["local", "ssh podman"])
+def test_ctrl_c_twice_while_the_server_loads_leaves_nothing(launch):
+    command = [sys.executable, "-m", "metax_bench", "--target", launch("stubborn workers loading=99", grace_s=2)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as launcher:
+        eventually(lambda: any(log.stat().st_size for log in Path("logs/servers").glob("*.log")))
+        for _ in range(2):
+            launcher.send_signal(signal.SIGINT)
+            time.sleep(0.3)
+        assert launcher.communicate()[1].endswith("Stopping the server.\n") and launcher.returncode
 
 
 class Cable:

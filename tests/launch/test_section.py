@@ -114,7 +114,7 @@ def test_a_secret_in_a_command_is_hidden(line):
 
 
 def test_what_only_looks_like_a_secret_stays():
-    line = 'serve --max-num-batched-tokens 8192 --tokenizer a/b --api-key "$KEY" --cache-type-k q8_0 --no-auth -t 2'
+    line = 'serve --max-num-batched-tokens 8192 --tokenizer a/b --api-key "$KEY" --cache-type-k q8_0 --no-auth -v $PWD:/m -v /auth:/a'
     assert without_secrets(line) == line
     assert "$(fetch" in without_secrets('TOKEN="a$(fetch it)" serve')
 
@@ -155,4 +155,7 @@ def test_a_record_has_no_secret_and_no_home_folder(monkeypatch):
     launch = recorded(spec).launch
     assert launch.command == "serve {port} [redacted] ~/m.gguf --api-key [redacted]"
     assert values == launch.flags == {"k": "[redacted]"}
-    assert (launch.env, launch.ssh) == ({"HF_TOKEN": "[redacted]", "OTHER": "env:MY_KEY"}, "node1")
+    assert (launch.env, launch.ssh) == (
+        {"HF_TOKEN": "[redacted]", "OTHER": "env:MY_KEY", "MY_KEY": "env:MY_KEY"},
+        "node1",
+    )

@@ -1,5 +1,6 @@
 """`up` and `down`, against a stand-in for a provider whose machines outlive us unless they are taken down."""
 
+import os
 import signal
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from metax_bench.evidence.launches import read_starts
 from metax_bench.launch.ledger import entries
 
 pytestmark = pytest.mark.posix
+
+
+def slow(test):
+    reason = "it waits for seconds on end: METAX_TEST_LIFETIMES=1 asks for it"
+    return pytest.mark.real_programs(
+        pytest.mark.skipif(not os.environ.get("METAX_TEST_LIFETIMES"), reason=reason)(test)
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +45,7 @@ def test_it_needs_a_yes_is_written_down_first_and_its_time_is_in_the_cost(cli):
     assert mb.verify("run").verdict == "verified"
 
 
+@slow
 def test_the_budget_ends_a_run_and_counts_what_earlier_starts_cost(cli):
     flags = "run", "latency", "--target", cloud(), "--yes"
     ended = cli(*flags, "--runs", 5000, "--budget", 6, "--out", "run")
@@ -44,6 +53,7 @@ def test_the_budget_ends_a_run_and_counts_what_earlier_starts_cost(cli):
     assert "Raise --budget" in cli(*flags, "--resume", "run", "--budget", 5).err and events() == ["json", "down"]
 
 
+@slow
 def test_the_longest_lifetime_holds_even_for_a_frozen_launcher():
     cloud(max_hours=6 / 3600)
     with holder() as launcher:
@@ -51,6 +61,7 @@ def test_the_longest_lifetime_holds_even_for_a_frozen_launcher():
         eventually(lambda: events() == ["json", "down"])
 
 
+@slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_down_runs_however_the_launcher_ends(ending, cli):
     cloud()
@@ -67,6 +78,7 @@ def test_down_follows_an_up_that_failed(up, cause):
     assert events() == ["down"]
 
 
+@slow
 def test_what_a_dead_machine_left_is_listed_and_removed_in_the_same_cluster(cli, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", "first")
     cloud(down="kill $(cat {id}.pid) && echo $KUBECONFIG >> events")
@@ -84,6 +96,7 @@ def test_what_a_dead_machine_left_is_listed_and_removed_in_the_same_cluster(cli,
     assert events() == ["json", "first"]
 
 
+@slow
 def test_a_down_that_fails_is_said_and_stays_in_the_ledger(cli):
     Path("stuck").touch()
     ended = cli("run", "latency", "--target", cloud(), "--runs", 1, "--yes", "--out", "run")
