@@ -1,5 +1,6 @@
 """The instances: SWE-bench Verified, or a user's file in the form that version 5 of the harness reads."""
 
+import dataclasses
 import io
 import json
 import re
@@ -9,13 +10,15 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from metax_bench.config import settings
 from metax_bench.config.datasets import Download, read_file, text_of
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 
+HUB = "https://huggingface.co"
 VERIFIED = Download(
     "swe-bench-verified.parquet",
-    "https://huggingface.co/datasets/SWE-bench/SWE-bench_Verified/resolve/"
+    f"{HUB}/datasets/SWE-bench/SWE-bench_Verified/resolve/"
     "78f471bf655a3137b2e8a75af1501690ec009ec3/data/test-00000-of-00001.parquet",
     "030cfd7f2a704c4c0226e7f104c725a3b41230b1d3517f9c915ad7ea5be3fa25",
 )
@@ -95,7 +98,8 @@ def data_sha256(instances: dict[str, Instance]) -> str:
 
 def read_instances(given: Path | None) -> tuple[dict[str, Instance], bool]:
     """The instances by id, and whether they are SWE-bench Verified as published."""
-    path = given or VERIFIED.path()
+    mirrored = VERIFIED.url.replace(HUB, (settings.variable("HF_ENDPOINT") or HUB).rstrip("/"))
+    path = given or dataclasses.replace(VERIFIED, url=mirrored).path()
     content = read_file(path, r"test(?:-00000-of-00001)?\.(?:parquet|jsonl?)", "test.parquet or test.jsonl")
     parquet, published = content.startswith(b"PAR1"), sha256(content) == VERIFIED.sha256
     instances: dict[str, Instance] = {}

@@ -140,5 +140,6 @@ class SweBench(Suite):
         from metax_bench.suites.swebench.running import Runner
 
         job.folder.observe("containers", {"engine": self._engine.name, "version": self._engine.version})
-        with workspace(job, places={"<harness>": self.harness} if self.harness else {}) as space:
+        logins = [value for value in self._engine.variables.values() if "@" in value]  # of a proxy or a remote engine
+        with workspace(job, logins, {"<harness>": self.harness} if self.harness else {}) as space:
             job.wait(Runner(job, self, Containers(space, self._engine, self._python)).run())

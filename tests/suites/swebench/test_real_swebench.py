@@ -68,14 +68,17 @@ def start(harness, podman, toy_image, tmp_path):
         yield run
 
 
-def leftovers(podman):
-    """Containers, and processes that use this Podman's storage."""
-    home, found = str(Path(podman.env["CONTAINERS_CONF"]).parent), podman.containers()
+def processes_of(podman):
+    """Those that use this Podman's own storage."""
+    home = str(Path(podman.env["CONTAINERS_CONF"]).parent)
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             if home in " ".join([*process.cmdline(), *process.environ().values()]):
-                found.append(process.cmdline())
-    return found
+                yield process
+
+
+def leftovers(podman):
+    return [*podman.containers(), *processes_of(podman)]
 
 
 def eventually(holds):
@@ -131,11 +134,13 @@ def test_dockers_client_serves_as_well(start, podman):
     toy.write_lines("data.jsonl", [toy.instance("fixes")])
     socket = Path(podman.env["CONTAINERS_CONF"]).with_name("api.sock")
     serve = [*NO_NETWORK, "podman", "system", "service", "--time", "0", f"unix://{socket}"]
-    with subprocess.Popen(serve, env=os.environ | podman.env) as service:
+    with subprocess.Popen(serve, env=os.environ | podman.env):
         try:
             assert eventually(socket.exists)
             run = start("--target", start.url, "--engine", "docker", "--out", "run", DOCKER_HOST=f"unix://{socket}")
             assert run.wait() == 0
         finally:
-            service.terminate()
+            for process in processes_of(podman):  # the service, and the monitors that it would keep for five minutes
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
     assert toy.statuses("run") == {"fixes": "resolved"} and not podman.containers()

@@ -2,15 +2,18 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import swe_toy as toy
 from hypothesis import given, settings, strategies as st
+from mock_server import Response
 
 from metax_bench.errors import SettingsError
-from metax_bench.suites.swebench.instances import data_sha256, json_values, read_instances
+from metax_bench.evidence.encoding import sha256
+from metax_bench.suites.swebench.instances import HUB, VERIFIED, data_sha256, json_values, read_instances
 from metax_bench.suites.swebench.predictions import of_models, read_predictions
 
 PATCHES = {"a": "--- a/é\r\n+++ b/中\u2028\n", "b": ""}
@@ -96,6 +99,17 @@ def test_each_form_of_the_data_has_the_same_digest():
     Path("list.json").write_text(json.dumps([row | {"version": 1, "hints_text": "x"} for row in reversed(rows)]))
     found = [read_instances(Path(name)) for name in (toy.write_lines("d.jsonl", rows), "list.json", "snapshot")]
     assert len({data_sha256(instances) for instances, _ in found}) == 1 and not any(known for _, known in found)
+
+
+def test_the_published_set_comes_once_from_the_hub_or_its_mirror(server, monkeypatch, tmp_path):
+    content = pd.DataFrame([toy.instance("a")]).to_parquet()
+    server.routes[VERIFIED.url.removeprefix(HUB)] = Response(body=content)
+    monkeypatch.setenv("HF_ENDPOINT", server.url.removesuffix("v1"))
+    monkeypatch.setenv("METAX_DATA_DIR", str(tmp_path))
+    with pytest.raises(SettingsError, match="does not have the digest"):
+        read_instances(None)
+    monkeypatch.setattr("metax_bench.suites.swebench.instances.VERIFIED", replace(VERIFIED, sha256=sha256(content)))
+    assert [read_instances(None)[1] for _ in range(2)] == [True, True] and len(server.requests) == 2
 
 
 @pytest.mark.parametrize(
