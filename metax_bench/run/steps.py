@@ -101,9 +101,8 @@ def as_before(kind: type[Suite], folder: Path) -> dict[str, Any]:
         )
     if plan.provenance.suite != kind.name:
         made = plan.provenance.suite
-        raise SettingsError(
-            f"{folder} is a run of {made}. Use metax-bench {'study FILE' if RunFolder(folder).runs() else f'run {made}'}."
-        )
+        again = "study FILE or, for a sweep, repeat its whole command" if made == "study" else f"run {made}"
+        raise SettingsError(f"{folder} is a run of {made}. Use metax-bench {again}.")
     kept = [name for name in plan.settings if name in hints(kind) and Path not in members(hints(kind)[name])]
     targets = [_named_again(each) for each in plan.endpoints.values()]
     return {

@@ -46,12 +46,15 @@ def _begin(planned: PlannedStudy, options: StudyOptions, ask: Ask) -> RunFolder:
 
 
 def _terms(plan: Plan) -> dict[str, object]:
+    """Each by itself, so that the refusal names the one that changed and not a whole sweep."""
     settings = StudySettings.of(plan)
-    terms = {**msgspec.structs.asdict(settings), "launched": list(settings.launched), "asked": None}
+    terms: dict[str, object] = {"title": settings.title, "need": settings.need}
+    terms["the list of runs"] = list(dict.fromkeys(member.benchmark for member in settings.runs))
+    terms |= {f"the run {member.name}": list(member.models.values()) for member in settings.runs}
     terms |= {f"{name} of {run}": value for run, asked in settings.asked.items() for name, value in asked.items()}
-    terms["runs"] = [(member.name, member.models) for member in settings.runs]
-    terms["hardware"] = {name: msgspec.to_builtins(target.hardware) for name, target in plan.targets.items()}
-    for name in {member.alone for member in settings.runs if member.alone}:
+    terms |= {f"hardware of {name}": msgspec.to_builtins(target.hardware) for name, target in plan.targets.items()}
+    terms["baseline"] = settings.baseline
+    for name in dict.fromkeys(member.alone for member in settings.runs if member.alone):
         target = plan.targets[name]
         own = {**(target.launch.terms if target.launch else {"url": target.place}), "api": target.api, **target.request}
         terms |= {f"{term} of {name}": value for term, value in own.items()}

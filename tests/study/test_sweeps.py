@@ -157,7 +157,10 @@ def test_run_makes_a_study_of_a_sweep_and_fails_if_every_server_does(cli):
     ended = cli(*run, "--out", "out")
     assert (ended.code, verify("out").verdict) == (1, "verified") and "Every server failed" in ended.err
     assert "tuned-broken" in ended.out and "no such 参数" in ended.out
-    assert "finished and sealed" not in cli(*run, "--resume", "out", "--dry-run").err
+    assert cli(*run, "--resume", "out", "--dry-run").code == 0
+    target_file("broken", "fragile", "sound")
+    refusal = cli(*run, "--resume", "out").err
+    assert "the run latency-tuned-sound has changed" in refusal and "fragile" not in refusal
 
 
 def test_up_commands_and_a_file_that_only_a_setting_names_need_one_yes(cli, monkeypatch):
