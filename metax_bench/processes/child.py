@@ -8,8 +8,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from metax_bench.processes.lifeline import Lifeline
 
@@ -17,6 +17,8 @@ if sys.platform == "win32":
     from metax_bench.processes.windows import APART, Tree
 else:
     from metax_bench.processes.posix import APART, Tree
+
+T = TypeVar("T")
 
 GRACE_S = 10.0
 CLEANUP_S = 300.0
@@ -97,15 +99,22 @@ class Child(subprocess.Popen[bytes]):
 
     if sys.platform == "win32":
 
-        def wait(self, timeout: float | None = None) -> int:
-            """In short turns, because Ctrl-C interrupts no wait on Windows."""
+        def _in_turns(self, wait: Callable[[float], T], timeout: float | None) -> T:
+            """Ctrl-C interrupts no wait on Windows."""
             deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-            while (left_s := deadline - time.monotonic()) > 0:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    return super().wait(min(left_s, 0.25))
-            if (code := self.poll()) is None:
-                raise subprocess.TimeoutExpired(self.args, timeout or 0)
-            return code
+            while True:
+                try:
+                    return wait(min(max(0, deadline - time.monotonic()), 0.25))
+                except subprocess.TimeoutExpired:
+                    if timeout is not None and time.monotonic() >= deadline:
+                        raise subprocess.TimeoutExpired(self.args, timeout) from None
+
+        def wait(self, timeout: float | None = None) -> int:
+            return self._in_turns(super().wait, timeout)
+
+        def communicate(self, input: bytes | None = None, timeout: float | None = None) -> tuple[bytes, bytes]:
+            unsent, communicate = iter([input]), super().communicate
+            return self._in_turns(lambda turn_s: communicate(next(unsent, None), turn_s), timeout)
 
     def end(self, grace_s: float | None = None) -> None:
         """End the tree and clean up now. Any thread may call this, any number of times."""

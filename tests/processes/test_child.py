@@ -52,6 +52,13 @@ def test_input_output_and_exit_code_are_the_childs_own():
     assert child.returncode == 7
 
 
+def test_waiting_has_a_limit_and_may_go_on():
+    with Child(python("import time; word = input(); time.sleep(0.6); print(word)"), stdin=PIPE, stdout=PIPE) as child:
+        with pytest.raises(subprocess.TimeoutExpired):
+            child.wait(0.01)
+        assert child.communicate(b"late\n")[0].strip() == b"late"
+
+
 def test_a_missing_program_raises_and_leaves_nothing():
     before = psutil.Process().children()
     with pytest.raises(FileNotFoundError):

@@ -2,13 +2,12 @@
 
 import contextlib
 import dataclasses
-import os
 import re
-import sys
 import uuid
 from pathlib import Path
 
 import msgspec
+import psutil
 
 from metax_bench.client.failures import explained
 from metax_bench.client.request import Request
@@ -41,8 +40,11 @@ class Rules:
 
 
 def _load() -> float:
-    """The load average for each core. Windows keeps none, so it never raises the doubt of a busy machine."""
-    return 0.0 if sys.platform == "win32" else round(os.getloadavg()[0] / (os.cpu_count() or 1), 2)
+    """The load average for each core."""
+    try:
+        return round(psutil.getloadavg()[0] / (psutil.cpu_count() or 1), 2)
+    except (RuntimeError, OSError):  # Windows' performance counters may be switched off
+        return 0.0
 
 
 class Attempt:
