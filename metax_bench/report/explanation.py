@@ -83,7 +83,7 @@ class Records(Protocol):
     def reply(self, call_id: object) -> Line: ...
 
     def calls_of(self, item: Line) -> list[Line]:
-        """Those that have this item's name, model and target."""
+        """Those that have this item's model and target, and its `session` or else its name."""
 
     def operations_of(self, item: Line) -> list[Line]: ...
 
@@ -96,6 +96,7 @@ class Explainer:
     """An item's page shows `why`, then its question, then `evidence`. A stranger may have written every line."""
 
     columns: ClassVar[tuple[str, ...]] = ()  # further fields of items.jsonl for its table, worded as `field.NAME`
+    shares_names: ClassVar[bool] = True  # whether an item's calls and operations have its name as their `item`
 
     def __init__(self, folder: RunFolder, records: Records, say: Language) -> None:
         self.folder, self.plan, self.records, self.say = folder, folder.plan, records, say

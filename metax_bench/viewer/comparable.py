@@ -33,7 +33,7 @@ def particulars(run: ListedRun, others: Iterable[ListedRun]) -> dict[str, str]:
 
 def is_sound(run: ListedRun) -> bool:
     """Whether nothing is known against its numbers."""
-    return run.state() not in ("faulty", "damaged") and not run.edited()
+    return run.state() not in ("faulty", "damaged", "running") and not run.edited()
 
 
 def baseline_first(runs: Iterable[ListedRun]) -> list[ListedRun]:

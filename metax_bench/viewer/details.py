@@ -34,14 +34,14 @@ class Options:
 
 @dataclasses.dataclass
 class Details:
-    """`related` are the other kinds of line that name an item, and `excerpt` is its question's beginning."""
+    """`related` has the query for each other kind of line that belongs to it, and `excerpt` is its question's beginning."""
 
     why: list[Piece]
     asked: list[Piece | Image | Options]
     evidence: list[Piece]
     line: dict[tuple[str, ...], object]
     call: dict[tuple[str, ...], object]
-    related: list[str]
+    related: dict[str, dict[str, str]]
     excerpt: str = ""
 
 
@@ -70,7 +70,9 @@ def _asked(question: Question, item: Line, words: Words) -> Iterator[Piece | Ima
     for place, message in enumerate(question.messages, start=1):
         last, content = place == len(question.messages), message.get("content")
         title = (
-            say("The question", "题目") if last and message.get("role") == "user" else words.role(message.get("role"))
+            say("The question", "题目")
+            if last and message.get("role") == "user"
+            else words.of("role", message.get("role"))
         )
         text = _text(content) or as_text(message.get("tool_calls"))
         yield Quote(title, text, "code" if question.is_code else "prose", folded=not last)
@@ -97,6 +99,15 @@ def _safely(explain: Callable[[], Iterable[Piece]], say: Language) -> list[Piece
         ]
 
 
+def _related(line: Line, kinds: Iterable[str], records: RunRecords, explainer: Explainer) -> dict[str, dict[str, str]]:
+    found = {}
+    for kind in filter(records.has, kinds) if explainer.shares_names else ():
+        for row in records.rows_of(kind, line)[:1]:
+            named = {"session": row.session} if row.session and line.get("session") else {"item": str(row.item)}
+            found[kind] = {**named, "model": row.model or "", "target": row.target or ""}
+    return found
+
+
 def _of_item(line: Line, records: RunRecords, explainer: Explainer, questions: Questions, words: Words) -> Details:
     say, name = words.say, as_text(line.get("item"))
     question = questions.get(name)
@@ -112,7 +123,7 @@ def _of_item(line: Line, records: RunRecords, explainer: Explainer, questions: Q
         evidence=evidence,
         line=dict(_flat(line)),
         call={} if "samples" in line else dict(_flat(records.call(line.get("call_id")))),
-        related=[kind for kind in ("calls", "operations") if records.rows_of(kind, line)],
+        related=_related(line, ("calls", "operations"), records, explainer),
         excerpt=_text(question.messages[-1].get("content")) if question and question.messages else "",
     )
 
@@ -126,5 +137,5 @@ def details(
     why: list[Piece] = [Notice(error)] if (error := explainer.error_of(line)) else []
     case = records.reply(row.id).get("case")
     fields = dict(_flat(line)) | dict(_flat(case if isinstance(case, dict) else {}))
-    related = ["items"] if records.has("items") and records.rows_of("items", line) else []
+    related = _related(line, ["items"], records, explainer)
     return Details(why, [], _safely(lambda: explainer.reply_of(row.id), words.say), fields, {}, related)

@@ -48,11 +48,14 @@ def _evaluated(run: ListedRun) -> tuple[Summary, bytes]:
     return summary, derived_files(run.folder, summary, evaluation).get(run.folder.items_file.name, b"")
 
 
+def may_have_items(run: ListedRun) -> bool:
+    return not run.members and (run.folder.replies_file.exists() or run.folder.operations_file.exists())
+
+
 def draft_of(run: ListedRun, progress: Progress) -> Draft:
-    """While a run only times calls, it has no items, and its log is left to the tally."""
+    """While a run only times calls, its log is left to the tally."""
     folder = run.folder
-    has_items = folder.replies_file.exists() or folder.operations_file.exists()
-    if not progress.made or (progress.going and (run.members or not has_items)):
+    if not progress.made or (progress.going and not may_have_items(run)):
         return Draft()
     with ANALYSING:
         last, of = _DRAFTS.get(run, Draft()), (stamp(folder.calls_file), stamp(folder.operations_file))

@@ -72,7 +72,7 @@ def measured(runs: Iterable[ListedRun]) -> dict[str, Values]:
     """Every value of the runs, by suite. What a study quotes of its runs is left to them."""
     found: dict[str, Values] = {}
     for run in runs:
-        for each in run.summary.measurements if run.summary and run.suite else ():
+        for each in run.summary.measurements if run.summary and run.suite and run.state() != "running" else ():
             quoted = run.members and not each.name.startswith(f"{run.suite}.")
             if each.value is not None and abs(each.value) < LARGEST and not quoted:
                 groups = found.setdefault(str(run.suite), {}).setdefault(each.name, {})
@@ -102,8 +102,8 @@ def headline_of(values: Values) -> str:
 
 def _points(found: list[tuple[ListedRun, Measurement]]) -> Iterable[Point]:
     """A copy of a run, such as its report in the other language, adds no point."""
-    edited = {run: run.edited() for run in dict(found)}
-    sound = {run: is_sound(run) for run in edited}
+    sound = {run: is_sound(run) for run in dict(found)}
+    edited = {run: not sound[run] and run.edited() for run in sound}
     points: dict[object, Point] = {}
     for run, measurement in found:
         assert run.plan and run.summary and measurement.value is not None

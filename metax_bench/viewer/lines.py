@@ -38,6 +38,7 @@ class Row(msgspec.Struct, gc=False):
     target: str | None = None
     group: str | None = None
     phase: str | None = None
+    session: str | None = None
     expected: Any = None
     answer: Any = None
     reason: Any = None
@@ -53,6 +54,12 @@ class Row(msgspec.Struct, gc=False):
         if column.startswith("scores."):
             return (self.scores or {}).get(column.removeprefix("scores."))
         return getattr(self, column)
+
+    @property
+    def succeeded(self) -> bool | None:
+        """By an item's first score. None if it is neither 0 nor 1."""
+        verdicts: dict[float | None, bool] = {0: False, 1: True}
+        return verdicts.get(next(iter(self.scores.values()))) if self.scores else self.ok
 
     @property
     def tries(self) -> list[Line]:
@@ -105,6 +112,7 @@ class Index:
         self.rows: list[Row] = []
         self.by_id: dict[object, Row] = {}
         self.by_item: dict[object, list[Row]] = {}
+        self.by_session: dict[object, list[Row]] = {}
         self._scores: dict[str, None] = {}
         self._filled: set[str] = set()
         self._varied: set[str] = set()
@@ -121,6 +129,8 @@ class Index:
             row.number, row.offset = number, offset
             self.by_id[row.id] = row
             self.by_item.setdefault(row.item, []).append(row)
+            if row.session:
+                self.by_session.setdefault(row.session, []).append(row)
             new.append(row)
         self.by_id.pop(None, None)
         self.rows = rows = self.rows + new  # a page that is being made keeps the list that it has

@@ -52,7 +52,9 @@ def _runs(request: PageRequest) -> bytes:
 
 
 def _suite_names(request: PageRequest, runs: Iterable[ListedRun]) -> dict[str, str]:
-    return {name: request.words(run).suite(name) for name, run in {run.suite: run for run in runs}.items() if name}
+    return {
+        name: request.words(run).of("suite", name) for name, run in {run.suite: run for run in runs}.items() if name
+    }
 
 
 def _report(request: PageRequest) -> bytes:

@@ -82,6 +82,10 @@ class Progress:
     def going(self) -> bool:
         return self.stage in ("running", "reporting")
 
+    def telling(self, *fields: str) -> list[str]:
+        """Those of the blocks' fields that are worth a column."""
+        return [name for name in fields if any(getattr(each, name) not in (None, "measure") for each in self.blocks)]
+
 
 def _key(block: Block) -> Key:
     return block.kind, block.model, block.phase, block.group

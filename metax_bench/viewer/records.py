@@ -7,7 +7,7 @@ from typing import Any
 from metax_bench.evidence.folder import whole_lines
 from metax_bench.report.explanation import Line, Questions
 from metax_bench.viewer import lines
-from metax_bench.viewer.drafts import draft_of
+from metax_bench.viewer.drafts import draft_of, may_have_items
 from metax_bench.viewer.lines import Index, Row, as_text, holds
 from metax_bench.viewer.progress import Progress
 from metax_bench.viewer.runs import ListedRun
@@ -40,7 +40,7 @@ class RunRecords:
 
     def has(self, kind: str) -> bool:
         if kind == "items" and self._progress and self.drafted:
-            return bool(draft_of(self._run, self._progress).items)
+            return may_have_items(self._run) and bool(draft_of(self._run, self._progress).items)
         return self._file(kind).is_file() and self._file(kind).stat().st_size > 0
 
     def _named(self, kind: str, call_id: object) -> Line:
@@ -53,9 +53,10 @@ class RunRecords:
         return self._named("replies", call_id)
 
     def rows_of(self, kind: str, item: Line) -> list[Row]:
-        """The lines that have an item's name, model and target."""
-        name = item.get("item")
-        named = self.index(kind).by_item.get(name, ()) if isinstance(name, str | int) else ()
+        """The lines that have an item's model and target, and its session or else its name."""
+        name, index = item.get("item"), self.index(kind)
+        named = index.by_session.get(as_text(item.get("session")), [])
+        named = named or (index.by_item.get(name, []) if isinstance(name, str | int) else [])
         return [row for row in named if (row.model, row.target) == (item.get("model"), item.get("target"))]
 
     def calls_of(self, item: Line) -> list[Line]:
@@ -65,10 +66,12 @@ class RunRecords:
         return list(map(self.index("operations").read, self.rows_of("operations", item)))
 
     def select(self, kind: str, query: Mapping[str, Any], questions: Questions) -> list[Row]:
-        """The rows that match the query's `item` and its words `q`, in the order that `sort` names."""
+        """The rows that match the query's `item`, `session` and its words `q`, in the order that `sort` names."""
         rows = self.index(kind).rows
         if item := query.get("item"):
             rows = [row for row in rows if str(row.item) == item]
+        if session := query.get("session"):
+            rows = [row for row in rows if row.session == session]
         if sought := query.get("q", "").strip().casefold():
             replied = self._replies_with(sought)
 

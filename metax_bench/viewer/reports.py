@@ -7,7 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from metax_bench.evidence.summary import Summary
+from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.summary import Counts, Summary
 from metax_bench.language import Language
 from metax_bench.report.document import Document, Paragraph
 from metax_bench.report.files import document_of
@@ -17,16 +18,33 @@ from metax_bench.viewer.runs import ANALYSING, ListedRun
 from metax_bench.viewer.words import Words
 
 
-@lru_cache(maxsize=1024)
+def _blank(plan: Plan) -> Summary:
+    """A summary of nothing, with which a layout can give its title."""
+    return Summary(
+        run_id=plan.run_id,
+        language=plan.language,
+        status="partial",
+        attribution=plan.target.attribution,
+        counts=Counts(planned=0, made=0, failed=0, missing=0),
+        provenance=plan.provenance,
+        fingerprints={},
+        flags=[],
+        findings=[],
+        gates=[],
+        measurements=[],
+    )
+
+
+@lru_cache(maxsize=4096)
 def headline(run: ListedRun, say: Language) -> tuple[str, list[str]]:
     """The report's title and the sentences of its result, as far as the run has them."""
     if not run.plan:
         return run.name, []
     with contextlib.suppress(Exception):  # layouts are plug-ins, and a stranger wrote their input
-        if run.summary:
-            layout = layout_for(run.plan, msgspec.structs.replace(run.summary, language=say))
-            return layout.title(), [part.text for part in layout.result() if isinstance(part, Paragraph)]
-    names = Words(run.plan, say).suite(run.plan.provenance.suite), say(", ", "、").join(run.plan.models)
+        layout = layout_for(run.plan, msgspec.structs.replace(run.summary or _blank(run.plan), language=say))
+        result = layout.result() if run.summary else ()
+        return layout.title(), [part.text for part in result if isinstance(part, Paragraph)]
+    names = Words(run.plan, say).of("suite", run.plan.provenance.suite), say(", ", "、").join(run.plan.models)
     return say(": ", "：").join(filter(None, names)), []
 
 

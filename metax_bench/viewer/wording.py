@@ -4,9 +4,13 @@ from metax_bench.language import Wording
 
 WORDING: Wording = {
     # Tabs and columns
-    "field.items": ("Items", "题目"),
-    "field.calls": ("Calls", "调用"),
-    "field.operations": ("Operations", "操作"),
+    "tab.report": ("Report", "报告"),
+    "tab.progress": ("Progress", "进度"),
+    "tab.members": ("Its runs", "各次运行"),
+    "tab.items": ("Items", "题目"),
+    "tab.calls": ("Calls", "调用"),
+    "tab.operations": ("Operations", "操作"),
+    "tab.verification": ("Verification", "核验"),
     "field.item": ("Item", "编号"),
     "field.status": ("Status", "状态"),
     "field.suite": ("Suite", "套件"),

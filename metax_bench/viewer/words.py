@@ -14,7 +14,12 @@ from metax_bench.text import number
 from metax_bench.viewer.lines import OWN, as_text
 from metax_bench.viewer.wording import WORDING
 
-_WORDED_VALUES = {"status": "status", "error_kind": "status", "phase": "phase", "attribution": "attribution"}
+# The fields whose values have words, and of which kind.
+_WORDED_VALUES = {
+    **dict.fromkeys(("status", "error_kind", "outcome", "verdict"), "status"),
+    "phase": "phase",
+    "attribution": "attribution",
+}
 
 
 class Words:
@@ -32,17 +37,9 @@ class Words:
             self._known[kind, key] = self.sentences.term(kind, key)
         return self._known[kind, key]
 
-    def suite(self, name: str) -> str:
-        return self._term("suite", name) or name
-
-    def status(self, name: object) -> str:
-        return self._term("status", str(name)) or str(name)
-
-    def phase(self, name: object) -> str:
-        return self._term("phase", str(name)) or str(name)
-
-    def role(self, name: object) -> str:
-        return self._term("role", str(name)) or str(name)
+    def of(self, kind: str, name: object) -> str:
+        """A "suite", "tab", "status", "phase" or "role"."""
+        return self._term(kind, str(name)) or str(name)
 
     def measurement(self, name: str, unit: str = "") -> str:
         try:
@@ -79,9 +76,10 @@ class Words:
             for row in table.rows:
                 row[: table.labels] = [names.get(cell, cell) for cell in row[: table.labels]]
                 if of_settings and row:
-                    name, bracket, target = row[0].partition(" (")
-                    row[0] = (
-                        self.field(*name.split(".")) + bracket + target
-                        if self._term("field", name.partition(".")[0])
-                        else row[0]
-                    )
+                    row[0] = self._setting(row[0])
+
+    def _setting(self, cell: str) -> str:
+        """Such as `request.top_p (TARGET)`."""
+        name, bracket, target = cell.partition(" (")
+        known = self._term("field", name.partition(".")[0])
+        return self.field(*name.split(".")) + bracket + target if known else cell

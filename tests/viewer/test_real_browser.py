@@ -82,9 +82,7 @@ def test_every_sample_is_shown_and_the_filter_finds_the_wrong_ones(page, url):
 def test_fidelity_shows_both_replies_and_where_they_part(page, url):
     page.goto(f"{url}items?run=fidelity&status=parted")
     details = open_item(page, "")
-    expect(details).to_contain_text(
-        re.compile("part at about token.*The question.*The reference.*The tested model", re.S)
-    )
+    expect(details).to_contain_text(re.compile("replies part.*The question.*The reference.*The tested model", re.S))
     expect(details.locator("mark")).to_have_text(["blue", "grey"])
     expect(details.get_by_role("row", name="grey")).to_contain_text(re.compile("27.3%.*67%"))
 
@@ -209,6 +207,9 @@ def test_studies_load_tests_and_recordings_are_followed_too(page, watched, serve
     page.goto(watched)
     with in_a_process("study", "study.yaml", "--out", "runs/study"):
         turnstile.admit(30)
+        expect(page.locator(".runs li")).to_contain_text(
+            re.compile(r"Study: one.*load: Running, level 1.*min left", re.S)
+        )
         page.locator(".runs .title").click()
         expect(page.locator(".standing")).to_contain_text("Running, 0 of 2")
         expect(page.locator(".runs li")).to_contain_text(

@@ -17,7 +17,6 @@ from metax_bench.verify import verify
 from metax_bench.viewer import pages, runs as runs_module
 
 RUN_PAGES = ("report", "items", "calls", "operations", "verification", "state")
-posix = pytest.mark.skipif(os.name != "posix", reason="needs links, pipes or signals")
 
 
 def edit(path, change):
@@ -239,7 +238,7 @@ def test_damaged_folders_are_listed_as_such_and_break_no_page(viewer, runs):
     assert "damaged" in viewer.page("compare", runs=["first", "plan"], expect=404).text
 
 
-@posix
+@pytest.mark.posix
 def test_nothing_outside_the_folder_is_served(viewer, runs, tmp_path):
     assert viewer.state("second") == "verified"
     outside = shutil.move(runs / "second", tmp_path / "outside")
@@ -334,7 +333,7 @@ def test_a_port_in_use_is_explained(cli):
     assert done.code == 2 and "Cannot listen" in done.err
 
 
-@posix
+@pytest.mark.posix
 def test_the_command_serves_until_ctrl_c_in_an_ascii_locale(runs):
     (runs / "first").rename(runs / "时延 #1&?")
     ascii_locale = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

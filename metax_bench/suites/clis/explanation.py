@@ -20,6 +20,8 @@ class Cases(QuestionSource):
 
 
 class RaceExplainer(Explainer):
+    shares_names = False  # trials and requests are numbered
+
     def _cause(self, repeat: Line, expected: str) -> str:
         say = self.say
         causes = {

@@ -50,14 +50,14 @@ class FidelityExplainer(Explainer):
         return [reference, (model, self._answer(item, model))]
 
     def why(self, item: Line) -> Iterator[Piece]:
-        say, tokens, kl = self.say, item["tokens"], number(item["kl"])
+        say, kl = self.say, number(item["kl"])
         distance = say(
             f" Up to there, the KL divergence is {kl} nats a token.", f"到此为止，每个 token 的 KL 散度为 {kl} nat。"
         )
         distance = "" if item["kl"] is None else distance
         if item["status"] == "parted":
             yield Notice(
-                say(f"The replies part at about token {tokens}.", f"两个回复约在第 {tokens} 个 token 处出现分歧。")
+                say("The replies part where they are marked below.", "两个回复从下文标出的位置开始出现分歧。")
                 + distance
             )
         else:
