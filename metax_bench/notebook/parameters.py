@@ -41,7 +41,7 @@ def auto_target(target: str = "auto") -> str:
     """For "auto": METAX_TARGET if it is set, else Gitee.AI if there is a token, else the simulator."""
     if target != "auto":
         return target
-    if launches([""]):
+    if launches([variable("METAX_TARGET")]):
         return ""  # which is METAX_TARGET too, but shows that nobody named the file here, so that it needs a yes
     return variable("METAX_TARGET") or ("gitee" if variable("GITEE_AI_TOKEN") else "sim")
 

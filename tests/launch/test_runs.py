@@ -125,6 +125,14 @@ def test_a_file_that_only_a_setting_names_needs_a_yes(cli, monkeypatch, capsys):
     assert "Paris" in capsys.readouterr().out and starts() == 3
 
 
+def test_a_setting_cannot_pass_for_a_named_target_or_a_sweep(cli, monkeypatch):
+    monkeypatch.setenv("METAX_TARGET", f"a={target_file(command=tiny())}")
+    with pytest.raises(mb.SettingsError):
+        mb.hold(mb.Latency(runs=2)).measure()
+    monkeypatch.setenv("METAX_TARGET", target_file(command=tiny("{n}"), sweep={"n": [1, 2]}))
+    assert "To agree" in run(cli).err and not starts()
+
+
 def test_no_mcp_tool_starts_a_server_and_all_share_the_users(monkeypatch):
     def use(runner, name, **arguments):
         return runner.submit(TOOLS[name].given(arguments), lambda *_: None, threading.Event()).result()
