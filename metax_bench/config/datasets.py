@@ -102,6 +102,7 @@ class Download:
     url: str
     sha256: str
     digest: Callable[[Path], str] = lambda path: hashlib.sha256(path.read_bytes()).hexdigest()
+    parts: tuple[str, ...] = ()  # files under the URL, to be kept as one zip archive
 
     def path(self) -> Path:
         """The checked file, which is fetched only if the cache lacks it."""
@@ -130,13 +131,22 @@ class Download:
         shown = re.sub("(?<=//)[^/]*@", "", url, count=1)  # without a mirror's password
         print(f"Downloading {shown}", file=sys.stderr)
         cure = "Fetch it by other means and give it as --data, or set METAX_DATA_MIRROR or HTTPS_PROXY."
+
+        def get(part: str = "") -> bytes:
+            if not (response := client.get(url + part)).is_success:
+                raise SettingsError(f"Cannot download {shown}{part}: HTTP {response.status_code}. {cure}")
+            return response.content
+
         try:  # unlike a timed call, a download may follow redirects and use the environment's proxy
-            response = httpx2.get(url, follow_redirects=True, timeout=DOWNLOAD_TIMEOUT_S)
+            with httpx2.Client(follow_redirects=True, timeout=DOWNLOAD_TIMEOUT_S) as client:
+                if self.parts:
+                    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+                        for part in self.parts:
+                            archive.writestr(part, get(part))
+                else:
+                    draft.write_bytes(get())
         except (httpx2.HTTPError, httpx2.InvalidURL, ImportError, ValueError) as error:
             raise SettingsError(f"Cannot download {shown}: {type(error).__name__}. {cure}") from None
-        if not response.is_success:
-            raise SettingsError(f"Cannot download {shown}: HTTP {response.status_code}. {cure}")
-        draft.write_bytes(response.content)
         if not self._sound(draft):
             raise SettingsError(f"What {shown} sent does not have the digest {self.sha256}. {cure}")
         return draft

@@ -54,8 +54,9 @@ def _flags(evidence: Evidence, items: list[dict[str, Any]], checked: bool) -> It
 
 def evaluate(evidence: Evidence) -> Evaluation:
     provenance, system = evidence.plan.provenance, evidence.plan.models[0]
-    suite, checked = provenance.suite, bool((provenance.scaffold or {}).get("reference_answers"))
-    made, times = evidence.operations.query("phase == 'measure'"), timings(evidence)
+    suite, made, times = provenance.suite, evidence.operations.query("phase == 'measure'"), timings(evidence)
+    compared = {"correct" in detail for detail in made.detail[made.ok]}  # a resumed run may have lacked its answers
+    checked = bool((provenance.scaffold or {}).get("reference_answers")) or compared == {True}
     items = [_verdict(suite, str(item), repeats, checked) for item, repeats in made.groupby("item")]
     verdicts = [item["status"] == "correct" for item in items if checked]
     whole_rounds = times.dropna().to_numpy()  # a total that left a query out would flatter the system

@@ -26,9 +26,9 @@ WORDING: Wording = {
         "{count} 条查询失败：{queries:clauses}。含失败查询的轮次没有总耗时；请排除原因后重测。",
     ),
     "unchecked": (
-        "The extension gave no reference answers at scale {scale:g}, so no result was checked. "
+        "The results were not all checked, for want of reference answers at scale {scale:g}. "
         "Each result's digest is in operations.jsonl.",
-        "该扩展没有给出规模 {scale:g} 的参考答案，因此结果未经核对。各结果的摘要见 operations.jsonl。",
+        "缺少规模 {scale:g} 的参考答案，因此结果没有全部核对。各结果的摘要见 operations.jsonl。",
     ),
     "empty_results": (
         "{count} of {n} queries returned no row. They may have skipped most of their work; use a larger --scale.",
@@ -44,11 +44,23 @@ WORDING: Wording = {
         "这不是经过审计的 TPC 结果，也不能与之比较：查询逐条执行，参数固定，且没有数据更新。",
     ),
     "no_data": ("The data could not be prepared: {cause}.", "无法准备数据（{cause}）。"),
+    "name.correct": ("Queries with the right answer", "结果正确的查询比例"),
+    "name.geomean_ms": ("Geometric mean of the queries (ms)", "各查询耗时的几何平均（ms）"),
+    "name.query_ms": ("One query (ms)", "单条查询耗时（ms）"),
+    "status.unchecked": ("unchecked", "未核对"),
+    "status.query": ("query failed", "查询失败"),
+    "field.scale": ("Scale factor", "规模因子"),
+    "field.rows": ("Rows", "行数"),
+    "field.queries": ("Queries", "查询"),
+    "field.threads": ("Threads", "线程数"),
+    "field.correct": ("Correct", "正确"),
+    "field.difference": ("Difference", "差异"),
+    "field.result_sha256": ("Digest of the result", "结果摘要"),
 }
 
 
 class TpcLayout(Layout):
-    wording = WORDING
+    wording, headlines = WORDING, ("total_ms.p50",)
 
     def title(self) -> str:
         benchmark, system = BENCHMARKS[self.plan.provenance.suite], self.plan.models[0]

@@ -44,6 +44,7 @@ class Workload:
     answers: dict[str, str]
     scale: float
     threads: int
+    extensions_answers: int  # those from elsewhere may be out of reach, which must not make runs incomparable
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -51,7 +52,7 @@ class Tpc(Suite):
     evaluator = "tpc"
     example = "--scale 0.01"
     needs_target = False
-    sample_settings = ("runs", "warmup", "threads", "database", "extension")
+    sample_settings: ClassVar[tuple[str, ...]] = ("runs", "warmup", "threads", "database", "extension")
     generator: ClassVar[str]
     sized_table: ClassVar[tuple[str, int]]  # one that grows with the scale, and its rows at scale 1
 
@@ -86,8 +87,11 @@ class Tpc(Suite):
             ],
             measurements=[f"{self.name}.{name}" for name in MEASUREMENTS],
             data_sha256=json_sha256(self._workload.queries),
-            scaffold={"queries": len(items), "reference_answers": len(self._workload.answers)},
+            scaffold={"queries": len(items), "reference_answers": self._workload.extensions_answers},
         )
+
+    def _other_answers(self, scale: float) -> dict[int, str]:
+        return {}
 
     @cached_property
     def _workload(self) -> Workload:
@@ -100,12 +104,12 @@ class Tpc(Suite):
             items = {number: f"q{number:02}" for number in offered if not self.queries or number in self.queries}
             queries = {item: offered[number] for number, item in items.items()}
             scale = self._scale_of_file(duck, queries) or float(self.scale or DEFAULT_SCALE)
-            answers = {
-                items[number]: text for number, text in duck.answers(self.name, scale).items() if number in items
-            }
-            return Workload(
-                queries, answers, scale, self.threads or duck.rows("SELECT current_setting('threads')")[0][0]
+            own, other = (
+                {items[number]: text for number, text in answers.items() if number in items}
+                for answers in (duck.answers(self.name, scale), self._other_answers(scale))
             )
+            threads = self.threads or duck.rows("SELECT current_setting('threads')")[0][0]
+            return Workload(queries, other | own, scale, threads, len(own))
 
     def _scale_of_file(self, duck: "Warehouse", queries: dict[str, str]) -> float | None:
         """The scale of the user's database, once it is known to serve; None if the data is yet to be generated."""
@@ -179,11 +183,20 @@ class Tpch(Tpc):
 
 @dataclasses.dataclass(kw_only=True)
 class Tpcds(Tpc):
-    """The 99 queries of TPC-DS on DuckDB, timed. Not an audited TPC result."""
+    """The 99 queries of TPC-DS on DuckDB, timed and checked. Not an audited TPC result."""
 
     name = "tpcds"
     generator = "dsdgen"
     sized_table = "store_sales", 2_880_000
+    sample_settings = (*Tpc.sample_settings, "data")
+
+    data: Path | None = option(None, "DuckDB 1.5.5's source, archive or folder, for its answers. Default: downloaded.")
+
+    def _other_answers(self, scale: float) -> dict[int, str]:
+        from metax_bench.suites.tpc.published import published_answers
+        from metax_bench.suites.tpc.warehouse import VERSION
+
+        return published_answers(scale, VERSION, self.data)
 
     def __post_init__(self) -> None:
         super().__post_init__()

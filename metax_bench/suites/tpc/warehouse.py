@@ -13,7 +13,8 @@ import duckdb
 
 from metax_bench.errors import MetaXError, SettingsError
 
-SYSTEM = f"duckdb-{duckdb.__version__}"
+VERSION = duckdb.__version__
+SYSTEM = f"duckdb-{VERSION}"
 TICK_S = 0.1
 
 Rows = list[tuple[Any, ...]]

@@ -191,7 +191,7 @@ def test_an_interrupt_ends_a_long_statement_and_leaves_no_half_made_file(tmp_pat
     assert not list(tmp_path.iterdir())
 
 
-def test_tpcds_runs_all_its_queries_and_says_that_none_was_checked(cli):
+def test_tpcds_runs_all_its_queries_and_says_that_none_was_checked_if_the_answers_are_out_of_reach(cli):
     result = cli("run", "tpcds", "--extension", extension("tpcds"), *ONCE, "--lang", "zh", "--json")
     assert result.code == 0 and result.json["counts"] == {
         "planned": 99,
@@ -202,6 +202,7 @@ def test_tpcds_runs_all_its_queries_and_says_that_none_was_checked(cli):
     }
     assert (result.json["measurements"][0]["name"], result.json["measurements"][0]["value"]) == ("tpcds.correct", None)
     assert {"unchecked", "empty_results", "not_audited"} <= {flag["code"] for flag in result.json["flags"]}
+    assert "The answers will not be checked. Cannot download" in result.err
 
 
 @pytest.mark.parametrize("name", ["tpch", "tpcds"])
@@ -235,3 +236,15 @@ def test_rows_match_their_own_print_and_no_other(rows):
     answer = "".join("|".join(map(str, row)) + "\n" for row in ["abc", *rows])
     assert difference(rows, answer) is None
     assert difference([*rows[:-1], (rows[-1][0] + 1, *rows[-1][1:])], answer) == f"row {len(rows)}, column 1"
+
+
+def test_answers_from_elsewhere_count_only_if_every_query_was_held_against_them(cli, monkeypatch):
+    def correct(answers):
+        monkeypatch.setattr("metax_bench.suites.tpc.warehouse.Warehouse.answers", lambda *_: {})
+        monkeypatch.setattr(Tpch, "_other_answers", lambda *_: answers)
+        result = cli("run", "tpch", "--extension", extension("tpch"), "--query", "6,14", *ONCE, "--json").json
+        assert result["provenance"]["scaffold"]["reference_answers"] == 0  # or older runs would not be comparable
+        return result["measurements"][0]["value"]
+
+    assert correct({6: "revenue\n1193053.2253\n", 14: "promo_revenue\n0\n"}) == 0.5
+    assert correct({6: "revenue\n1193053.2253\n"}) is None
