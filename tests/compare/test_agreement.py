@@ -20,7 +20,7 @@ def test_equal_scores_do_not_hide_the_items_that_changed(cli, server):
     assert found["changed"][-1]["answers"] == ["no", "<b>a|b</b>"]
 
     assert "20 of 25" in cli("compare", "a", "b", "--output", "c.md").out
-    page = Path("c.md").read_text()
+    page = Path("c.md").read_text("utf-8")
     assert (page.count("→"), "<b>" in page) == (25, False)
 
     run("other", {}, expected="no")
