@@ -14,7 +14,7 @@ from metax_bench import __version__
 from metax_bench.config.options import Options, flag, hints, members
 from metax_bench.errors import SettingsError
 
-_LIKE_A_KEY = re.compile(r"(?!--)(?=.*[0-9A-Z])[!-~]{12,}|sk-\S+|[a-z]{20,}")
+_LIKE_A_KEY = re.compile(r"(?!--)(?=.*[0-9A-Z])[!-~]{12,}|sk-\S+|[a-z]{20,}|\S*(?:://\S*:\S*|@\S+:\d\S*)")
 _HOLDS_A_KEY = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 
 

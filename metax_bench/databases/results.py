@@ -1,0 +1,37 @@
+"""What one repeat came to. Measuring and evaluating read it with the same function, from the same files."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from metax_bench.errors import MetaXError
+
+PERCENTILES = 50, 95, 99
+MOST_FAILED = 0.01  # failures are quick and cluster, so beyond this share the rest says nothing of the database
+
+Kind = Literal["harness", "timeout", "database", "load", "connection", "errors", "idle"]
+
+
+class RepeatError(MetaXError):
+    """A repeat gave no figure that can be believed, whatever its harness's exit code."""
+
+    def __init__(self, kind: Kind, words: str = "") -> None:
+        super().__init__(words)
+        self.kind = kind
+
+
+@dataclasses.dataclass
+class Result:
+    """`figures` has each throughput, and each latency as OPERATION_ms.pNN. They leave out what `failed`."""
+
+    figures: dict[str, float]
+    made: int
+    failed: int
+
+    def __post_init__(self) -> None:
+        if self.made <= 0 or self.failed > MOST_FAILED * self.made:
+            raise RepeatError("errors" if self.failed else "idle")
+
+
+Files = Callable[[str], str | None]
+Reader = Callable[[Files, Mapping[str, Any]], Result]  # the repeat's files by name, and the plan's settings

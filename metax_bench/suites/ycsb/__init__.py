@@ -1,0 +1,5 @@
+"""YCSB's core workloads on Redis, Valkey and PostgreSQL."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .suite import Ycsb as Ycsb

@@ -1,0 +1,11 @@
+"""Two runs of YCSB side by side, by their throughput and latency."""
+
+from collections.abc import Iterator
+
+from metax_bench.compare.pairing import Models, Row, Side
+from metax_bench.databases.compare import repeat_rows
+from metax_bench.suites.ycsb.evaluate import YCSB
+
+
+def rows(baseline: Side, other: Side, models: Models) -> Iterator[Row]:
+    return repeat_rows(YCSB, baseline, other)
