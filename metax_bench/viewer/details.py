@@ -66,24 +66,17 @@ def _text(content: object) -> str:
 
 
 def _asked(question: Question, item: Line, words: Words) -> Iterator[Piece | Image | Options]:
-    say = words.say
     for place, message in enumerate(question.messages, start=1):
         last, content = place == len(question.messages), message.get("content")
-        title = (
-            say("The question", "题目")
-            if last and message.get("role") == "user"
-            else words.of("role", message.get("role"))
-        )
+        title = words.of("role", "question" if last and message.get("role") == "user" else message.get("role"))
         text = _text(content) or as_text(message.get("tool_calls"))
         yield Quote(title, text, "code" if question.is_code else "prose", folded=not last)
         for image in (part["image_url"] for part in _parts(content) if "image_url" in part):
             url = as_text(image.get("url") if isinstance(image, dict) else image)
-            shown = len(url) <= LONGEST_IMAGE and _IMAGE.fullmatch(url)
-            yield (
-                Image(url)
-                if shown
-                else Paragraph(say("It has an image, which is not shown.", "含有一张图片，此处不显示。"))
-            )
+            if len(url) <= LONGEST_IMAGE and _IMAGE.fullmatch(url):
+                yield Image(url)
+            else:
+                yield Paragraph(words.say("It has an image, which is not shown.", "含有一张图片，此处不显示。"))
     if question.options:
         yield Options(question.options, as_text(item.get("expected")), as_text(item.get("answer")))
     for name, value in question.parameters.items():
@@ -109,10 +102,8 @@ def _related(line: Line, kinds: Iterable[str], records: RunRecords, explainer: E
 
 
 def _of_item(line: Line, records: RunRecords, explainer: Explainer, questions: Questions, words: Words) -> Details:
-    say, name = words.say, as_text(line.get("item"))
-    question = questions.get(name)
+    say, question = words.say, questions.get(as_text(line.get("item")))
     if line.get("status") == PENDING:
-        question = question or questions.get(name.rpartition("#")[0])  # it may be one of several samples
         why: list[Piece] = [Paragraph(say("This reply still awaits its verdict.", "这条回复尚在等待评分。"))]
         evidence = _safely(lambda: explainer.reply_of(line["call_id"]), say)
     else:

@@ -34,6 +34,7 @@ class ListedRun:
     plan: Plan | None = None
     summary: Summary | None = None
     damage: str | None = None
+    sealed: bool = False
     parent: str | None = None
     members: Sequence[str] = ()
     _verified: tuple[Mark, Verification] | None = None
@@ -44,8 +45,8 @@ class ListedRun:
         run = cls(name, folder)
         try:
             folder.check_regular()
-            run.plan = folder.plan
-            run.summary = folder.summary if folder.sealed or folder.summary_file.exists() else None
+            run.plan, run.sealed = folder.plan, folder.sealed
+            run.summary = folder.summary if run.sealed or folder.summary_file.exists() else None
         except (EvidenceError, OSError, RecursionError) as error:
             run.damage = run.explain(error)
         return run
@@ -66,9 +67,7 @@ class ListedRun:
     @property
     def is_open(self) -> bool:
         """Whether it may yet change. The report of a bare log is never sealed, and never goes on."""
-        return bool(
-            self.plan and self.plan.work and not self.damage and (not self.folder.sealed or is_held(self.folder))
-        )
+        return bool(self.plan and self.plan.work and not self.damage and (not self.sealed or is_held(self.folder)))
 
     def progress(self) -> Progress | None:
         """Of an open run, if its files allow."""
@@ -131,25 +130,26 @@ class ListedRun:
             return "damaged"
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    path = Path(entry.path)
-    return entry.is_dir(follow_symlinks=False) and not (os.name == "nt" and path.resolve() != path)  # a junction
+def _entries(path: Path) -> dict[str, bool]:
+    """By name, whether each is a folder to search. No link or junction is, and nothing hidden."""
 
+    def searched(entry: os.DirEntry[str]) -> bool:
+        plain = entry.is_dir(follow_symlinks=False) and not entry.name.startswith(".")
+        return plain and (os.name != "nt" or (path / entry.name).resolve() == path / entry.name)
 
-def _run_folders(path: Path, depth: int = 0, inside: bool = False) -> Iterator[Path]:
-    """No link is followed, and nothing hidden is searched. A study comes before the runs `inside` it."""
     try:
-        entries = {entry.name: entry for entry in os.scandir(path)}
+        return dict(sorted((entry.name, searched(entry)) for entry in os.scandir(path)))
     except OSError:
-        return
-    if entries.keys() & {"plan.json", "seal.json"}:
-        yield path
-        if "runs" in entries and _is_folder(entries["runs"]) and depth <= DEEPEST:
-            yield from _run_folders(path / "runs", DEEPEST, inside=True)
-    elif depth < DEEPEST or inside:
-        for name, entry in sorted(entries.items()):
-            if _is_folder(entry) and not name.startswith("."):
-                yield from _run_folders(path / name, depth + 1)
+        return {}
+
+
+def _run_folders(path: Path, levels: int = DEEPEST) -> Iterator[tuple[Path, bool]]:
+    """Each with whether it has runs of its own, as a study does."""
+    if (entries := _entries(path)).keys() & {"plan.json", "seal.json"}:
+        yield path, entries.get("runs", False)
+    elif levels:
+        for name in filter(entries.get, entries):
+            yield from _run_folders(path / name, levels - 1)
 
 
 class RunIndex:
@@ -164,25 +164,23 @@ class RunIndex:
 
     def _search(self) -> dict[str, Path]:
         paths: dict[str, Path] = {}
-        names: dict[Path, str] = {}
-        members: dict[str, list[str]] = {}
-        found = {path: top for top in self.folders for path in _run_folders(top)}
-        for path, top in sorted(found.items(), key=lambda pair: pair[0].parent.parent in found):
-            parent = names.get(path.parent.parent)
-            way = (
-                f"{parent}/runs/{path.name}"
-                if parent
-                else path.name
-                if path == top
-                else path.relative_to(top).as_posix()
-            )
+
+        def named(way: str, path: Path) -> str:
             name = plain = one_line(way.encode(errors="surrogateescape").decode(errors="backslashreplace"))
             copies = itertools.count(2)
             while name in paths:
                 name = f"{plain} ({next(copies)})"
-            paths[name], names[path] = path, name
-            if parent:
-                members.setdefault(parent, []).append(name)
+            paths[name] = path
+            return name
+
+        members: dict[str, list[str]] = {}
+        found = {path: (top, has_runs) for top in self.folders for path, has_runs in _run_folders(top)}
+        inside = {path: [own for own, _ in _run_folders(path / "runs", 1)] for path in found if found[path][1]}
+        in_a_study = set(itertools.chain(*inside.values()))
+        for path, (top, _) in found.items():
+            if path not in in_a_study:
+                name = named(path.name if path == top else path.relative_to(top).as_posix(), path)
+                members[name] = [named(f"{name}/runs/{own.name}", own) for own in inside.get(path, ())]
         self._parents = {name: parent for parent, own in members.items() for name in own}
         self._paths, self._members = paths, members
         return paths

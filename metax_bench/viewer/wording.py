@@ -165,6 +165,7 @@ WORDING: Wording = {
     "attribution.declared": ("declared", "自行声明"),
     "attribution.simulated": ("simulated", "模拟数据"),
     "attribution.unknown": ("unknown", "未知"),
+    "role.question": ("The question", "题目"),
     "role.system": ("The system message", "系统提示词"),
     "role.user": ("The user, earlier", "用户（此前）"),
     "role.assistant": ("The assistant, earlier", "助手（此前）"),

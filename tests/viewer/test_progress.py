@@ -46,7 +46,8 @@ def test_only_a_held_lock_means_running(tmp_path):
     log(folder, 2, ok=False, settled=False, error="HTTP 503", error_kind="server")
     with folder.exclusive():
         going = progress_of(folder)
-        copy = RunFolder(shutil.copytree(folder.path, tmp_path / "copy"))
+        copy = RunFolder(shutil.copytree(folder.path, tmp_path / "copy", ignore=shutil.ignore_patterns(".lock")))
+        copy.lock_file.touch()  # Windows lets no one read a locked file
         assert progress_of(copy).stage == "stopped"
     assert (going.stage, going.extent.done, going.extent.total, going.failed) == ("running", 35, 120, 2)
     folder.lock_file.touch()  # as a kill leaves it

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from common import ROOT
-from viewer_fixtures import viewing
+from viewer_fixtures import HOSTILE, viewing
 from viewer_scenes import EXAM, KEPT, SECRET, make_exam, write_rows
 
 from metax_bench.verify import verify
@@ -124,3 +124,14 @@ def test_the_items_of_kept_runs_are_explained(name):
     with viewing(KEPT / f"{name}-en") as viewer:
         details = viewer.page("items", run=f"{name}-en").select("aside")
     assert details and not any("cannot be read" in each.text for each in details)
+
+
+def test_a_questions_text_stays_text_and_only_an_embedded_picture_is_loaded(cli, server):
+    pixel = "data:image/png;base64,iVBORw0KGgo="
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in (pixel, "http://127.0.0.1:9/seen.png")]
+    messages = [{"role": "user", "content": [{"type": "text", "text": HOSTILE}, *images]}]
+    data = write_rows(Path("q.jsonl"), [{"id": HOSTILE, "messages": messages, "answer": HOSTILE}])
+    assert cli("run", "custom", "--target", server.url, "--data", data, "--out", "run").code == 0
+    shown = opened(Path("run"), HOSTILE)
+    assert shown.select_one(".asked pre").text.strip() == HOSTILE and HOSTILE in shown.select_one(".why").text
+    assert [image["src"] for image in shown.select("img")] == [pixel] and not shown.select("script")

@@ -10,7 +10,8 @@ import zipfile
 import httpx2
 import pytest
 from bs4 import BeautifulSoup
-from viewer_fixtures import HOSTILE, MODEL, made_runs, runs, viewer  # noqa: F401
+from common import ROOT
+from viewer_fixtures import HOSTILE, MODEL, made_runs, runs, viewer, viewing  # noqa: F401
 
 from metax_bench.load.process import listen
 from metax_bench.verify import verify
@@ -304,6 +305,14 @@ def test_an_export_is_a_whole_site_of_the_chosen_runs(cli, runs, tmp_path, monke
     with zipfile.ZipFile(archive) as zipped:
         zipped.extractall("unpacked")
     assert verify("unpacked/quiz").ok
+
+
+def test_a_studys_runs_are_listed_under_it_once():
+    study = ROOT / "reports/example"
+    inside = sorted(f"example/runs/{path.name}" for path in (study / "runs").iterdir())
+    with viewing(study / "runs", study) as viewer:
+        assert list(viewer.listed()) == ["example"]
+        assert sorted(code.text for code in viewer.page("members", run="example").select(".runs code")) == inside
 
 
 def test_runs_of_one_name_stay_apart(runs, tmp_path):

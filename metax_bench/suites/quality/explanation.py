@@ -45,15 +45,14 @@ _CALL_VERDICTS = {
 
 class ScoredQuestions(QuestionSource):
     def included(self) -> Questions | None:
-        if published := self.folder.observation("questions", dict[str, Question]):
-            return published
         if "k" in (scaffold := self.plan.provenance.scaffold or {}):  # problems of code are in the answer key
             cases = self.folder.observation("cases", dict[str, Case]) or {}
-            return {
-                item.partition(SAMPLE_MARK)[0]: Question.of(case["prompt"].strip("\n"), is_code=True)
-                for item, case in cases.items()
-            }
-        return self._read(None)[1] if scaffold.get("origin") == "stand-in" else None
+            samples = {item: Question.of(case["prompt"].strip("\n"), is_code=True) for item, case in cases.items()}
+            return samples | {item.partition(SAMPLE_MARK)[0]: question for item, question in samples.items()}
+        if published := self.folder.observation("questions", dict[str, Question]):
+            return published
+        digest, stand_ins = self._read(None) if scaffold.get("origin") == "stand-in" else (None, None)
+        return stand_ins if digest == self.plan.provenance.data_sha256 else None
 
     def usual_places(self) -> list[Path]:
         download = benchmark_of(self.plan).download
