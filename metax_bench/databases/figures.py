@@ -74,7 +74,7 @@ class Benchmark:
         for group, rates in measured.items():
             if rates.max() > UNSTEADY_RATIO * rates.min():
                 case = "group" if group else ""
-                yield Flag.of("unsteady", case=case, group=group, low=rates.min(), high=rates.max())
+                yield Flag.of("unsteady", case=case, group=group and group.upper(), low=rates.min(), high=rates.max())
         if measured and (n := min(map(len, measured.values()))) < (needed := fewest_samples(0.5)):
             yield Flag.of("few_samples", n=n, needed=needed)
         if _ON_THIS_MACHINE.search(evidence.plan.settings["database"]):

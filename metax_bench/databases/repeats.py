@@ -5,7 +5,7 @@ import dataclasses
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -93,8 +93,10 @@ class Repeats(Options, ABC):
     def measure(self, repeat: Repeat) -> None:
         """Load the empty store, run the timed work and keep its files."""
 
+    @staticmethod
     @abstractmethod
-    def read(self, files: Files) -> Result: ...
+    def read(files: Files, settings: Mapping[str, Any]) -> Result:
+        """The function that its evaluator uses too."""
 
     @classmethod
     def _harness_folder(cls, given: Path | None = None) -> Path:
@@ -181,7 +183,7 @@ class Repeats(Options, ABC):
         try:
             self.store.clear()
             self.measure(repeat)
-            self.read(partial(kept, repeat.job.folder, operation))
+            self.read(partial(kept, repeat.job.folder, operation), repeat.job.plan.settings)
         except DatabaseError as error:
             operation.error_kind, words = "database", error.cause
         except RepeatError as error:

@@ -1,5 +1,6 @@
 """The tables and figures of a run of repeats."""
 
+import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -13,6 +14,8 @@ from metax_bench.report.layout import Layout, interval_text, value_text
 if TYPE_CHECKING:
     from metax_bench.analysis.evaluation import Evidence
     from metax_bench.databases.figures import Benchmark
+
+PANELS_A_LINE = 3
 
 Names = Mapping[str, tuple[str, str]]  # in English and Chinese
 
@@ -92,16 +95,19 @@ class RepeatsLayout(Layout):
         chief, (tables, _) = next(iter(self.rates)), self.benchmark().repeats(evidence)
         if not (measured := {group: table[chief] for group, table in tables.items() if len(table)}):
             return
-        with canvas(figures / "throughput.png", self.summary, len(measured), height=3.2) as sheet:
-            for axes, (group, rates) in zip(sheet.axes, measured.items(), strict=True):
+        lines = math.ceil(len(measured) / PANELS_A_LINE)
+        grid = math.ceil(len(measured) / lines), lines
+        with canvas(figures / "throughput.png", self.summary, *grid, height=3 * lines, share_y=False) as sheet:
+            for spare in sheet.axes[len(measured) :]:
+                spare.remove()
+            for axes, (group, rates) in zip(sheet.axes, measured.items(), strict=False):
                 axes.plot(range(1, len(rates) + 1), rates, "o", color=colour(0))
                 axes.axhline(rates.median(), color=colour(0), lw=1, ls="--")
                 axes.set(xlabel=sheet.say("Repeat", "重复"), xlim=(0.5, len(rates) + 0.5))
                 axes.set_title(sheet.say(f"Workload {group.upper()}", f"负载 {group.upper()}") if group else "")
                 axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-            sheet.axes[0].set_ylim(0, 1.1 * max(rates.max() for rates in measured.values()))
-            sheet.axes[0].set_ylabel(sheet.say(*self.rates[chief]))
-            sheet.axes[0].yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+                axes.set(ylabel=sheet.say(*self.rates[chief]), ylim=(0, 1.1 * rates.max() or 1))
+                axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
         count = len(list(self._latencies(self.say)))
         with canvas(figures / "latencies.png", self.summary, height=1.4 + 0.35 * count) as sheet:
             axes, rows = sheet.axes[0], dict(self._latencies(sheet.say))

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib.util
 import os
+import re
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -25,7 +26,8 @@ class DatabaseError(SettingsError):
     """The database could not be reached, or refused something. `cause` is what it said."""
 
     def __init__(self, address: Address, cause: object, cure: str = "") -> None:
-        self.cause = " ".join(str(cause).split()).rstrip(".")
+        said = re.sub("(?s), with args beginning with.*", "", str(cause))  # a Redis that lacks AUTH echoes the password
+        self.cause = " ".join(said.split()).rstrip(".")
         super().__init__(f"Cannot use {address}: {self.cause}. {cure}".strip())
 
 

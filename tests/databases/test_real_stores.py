@@ -33,6 +33,14 @@ def test_postgres_loses_only_the_named_tables_and_never_a_view_of_them(monkeypat
         assert MARKER not in str(refusal.value)
 
 
+def test_a_redis_that_echoes_the_password_is_not_quoted():
+    with serving("redis") as server:
+        store = Redis(read_address(server.url, KINDS), 10)
+        with pytest.raises(SettingsError, match="unknown command") as refusal, store._connection() as connection:
+            connection.execute_command("NOT-AUTH", MARKER)
+        assert MARKER not in str(refusal.value)
+
+
 @pytest.mark.parametrize("kind", ["redis", "valkey"])
 def test_redis_loses_only_keys_that_ycsb_writes_and_none_to_eviction(kind):
     with serving(kind) as server:

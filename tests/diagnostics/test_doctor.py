@@ -31,7 +31,8 @@ def test_a_sound_setup_passes_without_a_call_and_shows_no_secret(cli, gitee, log
     gitee.routes |= {BALANCE: Response(body={"balance": 98.7654, "details": []}), CATALOGUE_PATH: catalogue("metax")}
     result = cli("doctor", "--json")
     checks = found(result)
-    assert list(checks) == ["token", "endpoint", "model", "log folder", "signing key", "fonts", "kernel", "sandbox"]
+    assert list(checks)[:7] == ["token", "endpoint", "model", "log folder", "signing key", "fonts", "kernel"]
+    assert {"sandbox", "ycsb", "tpcc"} <= checks.keys()
     assert result.code == 0 and {verdict for verdict, _ in list(checks.values())[:5]} == {"ok"}
     assert gitee.calls == logged() == []
     assert GITEE_TOKEN not in result.out and "98.76" not in result.out

@@ -24,6 +24,8 @@ class _Summary(msgspec.Struct):
     elapsed_ns: Annotated[int, msgspec.Meta(gt=0)] = msgspec.field(name="Elapsed Time (nanoseconds)")
     measured: int = msgspec.field(name="Measured Requests")
     state: str = msgspec.field(name="Final State")
+    scalefactor: str
+    terminals: str
 
 
 class _Histogram(msgspec.Struct):
@@ -50,7 +52,8 @@ def read(files: Files, settings: Mapping[str, Any]) -> Result:
         raw = pd.read_csv(io.StringIO(files("raw.csv.gz") or ""), usecols=[NAME, LATENCY], dtype={LATENCY: "int64"})
     except (ValueError, OverflowError):
         raise RepeatError("harness") from None
-    if summary.state != "EXIT" or summary.measured != len(raw):
+    expected = "EXIT", len(raw), str(settings["warehouses"]), str(settings["terminals"])
+    if (summary.state, summary.measured, summary.scalefactor, summary.terminals) != expected:
         raise RepeatError("harness")
     seconds, failed = summary.elapsed_ns / 1e9, sum(errors.values())
     new_orders = int((raw[NAME] == "NewOrder").sum()) - sum(n for name, n in errors.items() if ".NewOrder/" in name)

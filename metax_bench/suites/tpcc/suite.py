@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from metax_bench.config.options import option
 from metax_bench.databases.address import Address
 from metax_bench.databases.repeats import SAMPLE_SETTINGS, Repeat, Repeats
-from metax_bench.databases.results import Files, RepeatError, Result
+from metax_bench.databases.results import RepeatError
 from metax_bench.databases.stores import Postgres, Sqlite, Store
 from metax_bench.errors import SettingsError
 from metax_bench.harness.java import JavaProgram, from_jar, properties
@@ -50,6 +50,7 @@ class Tpcc(Repeats, Suite):
     needs_target = False
     sample_settings = SAMPLE_SETTINGS
     kinds = "postgresql", "sqlite"
+    read = staticmethod(output.read)
     harness_variable = "METAX_BENCHBASE"
     how_to_get = (
         "With Java 23, clone https://github.com/cmu-db/benchbase, run ./mvnw package -DskipTests -P postgres "
@@ -148,6 +149,3 @@ class Tpcc(Repeats, Suite):
         for name, _ in output.TRANSACTIONS.values():
             add(ElementTree.SubElement(types, "transactiontype"), name=name)
         return bytes(ElementTree.tostring(root))
-
-    def read(self, files: Files) -> Result:
-        return output.read(files, {})

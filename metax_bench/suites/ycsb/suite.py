@@ -10,7 +10,7 @@ from metax_bench.config.files import read_text
 from metax_bench.config.options import option
 from metax_bench.databases.address import Address
 from metax_bench.databases.repeats import SAMPLE_SETTINGS, Repeat, Repeats
-from metax_bench.databases.results import PERCENTILES, Files, RepeatError, Result
+from metax_bench.databases.results import PERCENTILES, RepeatError
 from metax_bench.databases.stores import SILENCE_S, Postgres, Store
 from metax_bench.errors import SettingsError
 from metax_bench.harness.java import JavaProgram, as_properties, from_jar, properties
@@ -40,6 +40,7 @@ class Ycsb(Repeats, Suite):
     needs_target = False
     sample_settings = (*SAMPLE_SETTINGS, "workloads")
     kinds = "redis", "postgresql"
+    read = staticmethod(output.read)
     harness_variable = "METAX_YCSB"
     how_to_get = (
         "Unpack ycsb-0.17.0.tar.gz from https://github.com/brianfrankcooper/YCSB/releases/tag/0.17.0. For PostgreSQL, "
@@ -136,6 +137,3 @@ class Ycsb(Repeats, Suite):
             return {"db.driver": "org.postgresql.Driver", "db.url": url, "db.user": at.user, "db.passwd": at.password}
         password = {"redis.password": at.password} if at.password else {}
         return {"redis.host": at.host, "redis.port": at.port, "redis.timeout": SILENCE_S * 1000, **password}
-
-    def read(self, files: Files) -> Result:
-        return output.read(files, {"threads": self.threads})

@@ -13,7 +13,7 @@ from metax_bench.suites.tpcc.output import read
 
 FOLDER = Path(__file__).parent / "recorded"
 RECORDED = {path.name.replace(".csv", ".csv.gz"): path.read_text() for path in FOLDER.iterdir()}
-SECONDS = 2.000262268
+SECONDS, PLANNED = 2.000262268, {"warehouses": 1, "terminals": 1}
 
 
 def with_errors(count):
@@ -23,11 +23,11 @@ def with_errors(count):
 
 
 def test_throughput_has_neither_the_warm_up_nor_errors():
-    own, figures = json.loads(RECORDED["summary.json"]), read(RECORDED.get, {}).figures
+    own, figures = json.loads(RECORDED["summary.json"]), read(RECORDED.get, PLANNED).figures
     assert figures["transactions_per_s"] == pytest.approx(own["Throughput (requests/second)"])
     assert figures["transactions_per_s"] < 80 < 130 < own["Goodput (requests/second)"]
     assert (figures["new_orders_per_min"], figures["payment_ms.p50"]) == pytest.approx((61 * 60 / SECONDS, 5.47))
-    spoilt = read((RECORDED | with_errors(1)).get, {}).figures
+    spoilt = read((RECORDED | with_errors(1)).get, PLANNED).figures
     assert (spoilt["new_orders_per_min"], spoilt["transactions_per_s"]) == pytest.approx(
         (3600 / SECONDS, 158 / SECONDS)
     )
@@ -40,12 +40,13 @@ def test_throughput_has_neither_the_warm_up_nor_errors():
         ({"run.log": "[WARN ] Worker doWork - Connection error detected."}, "connection"),
         ({"summary.json": RECORDED["summary.json"].replace("EXIT", "ERROR")}, "harness"),
         ({"raw.csv.gz": RECORDED["raw.csv.gz"][:2000].rpartition("\n")[0]}, "harness"),
+        ({"summary.json": RECORDED["summary.json"].replace('"terminals": "1"', '"terminals": "8"')}, "harness"),
         ({"histograms.json": None}, "harness"),
     ],
 )
 def test_results_that_cannot_be_believed_give_no_figure(change, kind):
     with pytest.raises(RepeatError) as refusal:
-        read((RECORDED | change).get, {})
+        read((RECORDED | change).get, PLANNED)
     assert refusal.value.kind == kind
 
 
@@ -54,13 +55,14 @@ def test_results_that_cannot_be_believed_give_no_figure(change, kind):
 def test_damaged_results_are_read_or_refused(name, place, noise, cut):
     damaged = {name: RECORDED[name][:place] + noise + RECORDED[name][place + cut :]}
     try:
-        assert read((RECORDED | damaged).get, {}).made == 159
+        assert read((RECORDED | damaged).get, PLANNED).made == 159
     except RepeatError as error:
         assert error.kind == "harness"
 
 
 def test_a_run_is_reported_and_a_failed_repeat_cannot_be_passed_off_as_a_success(cli, monkeypatch):
-    repeats = [RECORDED, RECORDED | with_errors(9)]
+    two = RECORDED | {"summary.json": RECORDED["summary.json"].replace('"terminals": "1"', '"terminals": "2"')}
+    repeats = [two, two | with_errors(9)]
     replay(monkeypatch, mb.Tpcc, lambda _: repeats.pop(0))
     result = cli("run", "tpcc", "--runs", 2, "--terminals", 2, "--out", "run")
     assert result.code == 1 and "took 1,830 new orders a minute" in result.out and "tpmC" not in result.out
