@@ -111,6 +111,14 @@ class Explainer:
         yield from self.reply_of(item.get("call_id"))
         yield from self.operations_of(item)
 
+    def figures_of(self, operation: Line) -> dict[str, str]:
+        """What the table of operations shows of one, by the titles of further columns."""
+        return {}
+
+    def outcome_of(self, operation: Line) -> Iterator[Piece]:
+        """What an operation's own page shows above its fields."""
+        yield from ()
+
     def error_of(self, line: Line) -> str:
         """A line's error. It is logged in English, and only a server's own words stay so."""
         error, kind = str(line.get("error") or ""), str(line.get("error_kind"))

@@ -1,8 +1,9 @@
 """What opens from a row: why it has its verdict, what was asked and answered, and then the whole line."""
 
+import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from metax_bench.language import Language
 from metax_bench.report.document import Notice, Paragraph
@@ -43,6 +44,8 @@ class Details:
     call: dict[tuple[str, ...], object]
     related: dict[str, dict[str, str]]
     excerpt: str = ""
+    figures: dict[str, str] = dataclasses.field(default_factory=dict)  # an operation's, by their titles
+    files: Sequence[str] = ()  # that an operation kept
 
 
 def _flat(value: object, way: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], object]]:
@@ -129,4 +132,12 @@ def details(
     case = records.reply(row.id).get("case")
     fields = dict(_flat(line)) | dict(_flat(case if isinstance(case, dict) else {}))
     related = _related(line, ["items"], records, explainer)
-    return Details(why, [], _safely(lambda: explainer.reply_of(row.id), words.say), fields, {}, related)
+    found = Details(why, [], [], fields, {}, related)
+    if kind == "calls":
+        found.evidence = _safely(lambda: explainer.reply_of(row.id), words.say)
+    elif row.status != "damaged":
+        found.evidence = _safely(lambda: explainer.outcome_of(line), words.say)
+        found.files = [way[-1] for way in fields if way[:-1] == ("detail", "files")]
+        with contextlib.suppress(Exception):  # as in `_safely`, which has said so
+            found.figures = explainer.figures_of(line)
+    return found

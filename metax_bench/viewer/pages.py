@@ -5,11 +5,15 @@ import os
 import zipfile
 from collections.abc import Callable, Iterable
 from operator import attrgetter
-from pathlib import PurePosixPath
+from pathlib import PurePosixPath, PureWindowsPath
+
+import msgspec
 
 from metax_bench import plugins
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.record import Operation
+from metax_bench.harness.kept import kept
 from metax_bench.verify import verification_document
 from metax_bench.viewer import comparable, history, lines
 from metax_bench.viewer.details import details
@@ -107,6 +111,20 @@ def _lines(request: PageRequest) -> bytes:
     )
 
 
+def _file(request: PageRequest) -> bytes:
+    """What an operation kept of its harness's output. It is shown only with the digest that the chain has."""
+    folder, name, index = (
+        request.readable_run().folder,
+        request.query.get("name", ""),
+        request.records.index("operations"),
+    )
+    line = index.read(index.by_id.get(request.query.get("id")))
+    operation = msgspec.convert(line, Operation) if line else None
+    if not operation or PureWindowsPath(name).name != name or (text := kept(folder, operation, name)) is None:
+        raise SettingsError("The run kept no such file.", "本次运行没有保存这个文件。")
+    return request.render("run_file.html", name=name, operation=operation, text=text)
+
+
 def _history(request: PageRequest) -> bytes:
     """It opens on the headline figure of the newest suite that has a history."""
     runs, query = request.index.runs(), request.query
@@ -173,6 +191,7 @@ PAGES: dict[str, tuple[Callable[[PageRequest], bytes], str]] = {
     "members": (_members, "html"),
     "verification": (_verification, "html"),
     **dict.fromkeys(lines.KINDS, (_lines, "html")),
+    "file": (_file, "html"),
     "history": (_history, "html"),
     "compare": (_compare, "html"),
     "state": (lambda request: request.render("state.html"), "html"),
