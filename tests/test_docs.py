@@ -192,6 +192,12 @@ def test_the_workflow_runs_the_readmes_test_command():
     assert test_command in (ROOT / ".github/workflows/test.yml").read_text("utf-8")
 
 
+def test_the_readmes_commands_for_windows_are_those_for_linux():
+    for_linux = "".join(blocks("README.md", "sh")[:2])
+    respelt = for_linux.replace("python3", "python").replace(".venv/bin/", ".venv\\Scripts\\").replace("'", '"')
+    assert blocks("README.md", "bat") == [respelt]
+
+
 @pytest.mark.parametrize("page", TRANSLATIONS)
 def test_a_translation_has_the_commands_of_its_original(page):
     assert blocks(page) == blocks(page.replace(".zh-CN", ""))
