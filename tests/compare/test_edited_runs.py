@@ -18,7 +18,7 @@ def test_compare_the_history_and_gates_see_an_edit(name, cli, tmp_path):
     index = RunIndex([edited])
 
     def point():
-        return history.charts(history.measured(index.runs())["latency.ttft_ms.p50", ""])[0].points[0]
+        return history.charts(history.measured(index.runs())["latency"]["latency.ttft_ms.p50"][""])[0].points[0]
 
     assert point().joined and cli("compare", KEPT, edited).code == 0
     with (edited / name).open("ab") as file:

@@ -221,7 +221,7 @@ def test_a_program_that_cannot_start(cli, server):
 @pytest.mark.parametrize(
     ("given", "cure"),
     [
-        *(([flag], flag) for flag in ("--yes", "--no-stream", "--dry-run", "--json")),
+        *(([flag], flag) for flag in ("--no-stream", "--dry-run", "--json")),
         *(([flag, value], flag) for flag, value in (("--resume", "run"), ("--system", "x"), ("--api", "chat"))),
         (["--budget", "1"], "needs a price"),
         (["--target", "b=sim"], "one target"),

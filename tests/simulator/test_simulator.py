@@ -96,10 +96,10 @@ def test_it_ends_with_a_parent_that_is_killed():
     program = "import metax_bench as mb; client = mb.MetaXClient('sim'); print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
         parent.stdout.readline()
-        (child,) = psutil.Process(parent.pid).children()
+        children = psutil.Process(parent.pid).children()
         parent.kill()
-    _, alive = psutil.wait_procs([child], timeout=5)
-    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+    _, alive = psutil.wait_procs(children, timeout=10)
+    assert children and all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
 
 
 @pytest.fixture

@@ -267,7 +267,7 @@ def test_the_authors_data_is_whole_and_unmodified(run, suite, data, size, digest
 def test_the_authors_options_have_the_published_digest(suite):
     benchmark = scored_suite(suite, data=SHARED / f"{suite}/{suite}_dev_test.tar.gz")
     benchmark.load(stand_in=False)
-    digests = {item: option_digests(options) for item, options in benchmark._options.items()}
+    digests = {item: option_digests(row[1:-1]) for item, row in benchmark._rows.items()}
     assert json_sha256(digests) == benchmark.published.options_sha256
 
 
