@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from metax_bench.config import settings
-from metax_bench.config.files import MAX_FILE_BYTES
+from metax_bench.config.files import MAX_FILE_BYTES, decoded
 from metax_bench.errors import SettingsError
 
 Files = dict[str, bytes]  # by the last part of their paths
@@ -75,10 +75,7 @@ def read_file(path: Path, pattern: str, usual_name: str) -> bytes:
 
 
 def text_of(content: bytes, name: str) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise SettingsError(f"{name} is not UTF-8 text. Give the authors' file unchanged.") from None
+    return decoded(content, name, "Give the authors' file unchanged, or save your own again as UTF-8.")
 
 
 def cache_dir() -> Path:

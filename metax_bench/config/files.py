@@ -1,8 +1,8 @@
 """Reading the files that users bring, with errors that name the file and the cause."""
 
-import contextlib
 import io
 import re
+import sys
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +15,9 @@ from metax_bench.errors import SettingsError
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 1 << 30
+_BESIDE_UTF_8 = ("utf-16", "gb18030")
+# Other countries' code pages are candidates so that they are refused, and not taken for Chinese.
+_TOLD_APART = (*_BESIDE_UTF_8, "ascii", "utf-8", "utf-8-sig", "big5", "cp874", "cp932", "cp949", "cp1251", "cp1252")
 _YAML_CURE = "Check the indentation, and put text that holds punctuation in quotes."
 
 
@@ -27,27 +30,35 @@ def read_bytes(path: Path) -> bytes:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def decoded(content: bytes, name: object, cure: str, encoding: str | None = None) -> str:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8-sig").read()
+    except UnicodeError:
+        raise SettingsError(f"{name} is not UTF-8 text. {cure}") from None
+    if (place := text.find("\0")) >= 0:
+        line = text.count("\n", 0, place) + 1
+        raise SettingsError(
+            f"{name}, line {line} has a NUL byte, as in the UTF-16 that PowerShell's >> appends. "
+            "Type the line again in an editor, and save the file as UTF-8."
+        )
+    return text
+
+
 def read_text(path: Path) -> str:
-    return _decoded(path, read_bytes(path), "utf-8-sig")
+    return decoded(read_bytes(path), path, "Save it again as UTF-8 (in Notepad, under Save As).")
 
 
 def read_saved_text(path: Path) -> str:
     """Text as Excel and Notepad save it: UTF-8, UTF-16, or on Chinese Windows GBK."""
-    from charset_normalizer import from_bytes
+    import chardet
 
     content = read_bytes(path)
-    with contextlib.suppress(SettingsError):  # valid UTF-8 is never left to a guess
-        return _decoded(path, content, "utf-8-sig")
-    # Western text is a candidate only so that it is refused, and not taken for Chinese.
-    found = from_bytes(content, threshold=1, cp_isolation=["utf_16", "gb18030", "cp1252"]).best()
-    return _decoded(path, content, found.encoding if found and found.encoding != "cp1252" else "utf-8-sig")
-
-
-def _decoded(path: Path, content: bytes, encoding: str) -> str:
-    try:
-        return io.TextIOWrapper(io.BytesIO(content), encoding).read()
-    except UnicodeError:
-        raise SettingsError(f'{path} is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").') from None
+    found = chardet.detect(content, max_bytes=MAX_FILE_BYTES, include_encodings=_TOLD_APART, compat_names=False)
+    encoding = found["encoding"] if found["encoding"] in _BESIDE_UTF_8 else None
+    text = decoded(content, path, 'Save it again as UTF-8 (in Excel, "CSV UTF-8").', encoding)
+    if encoding == "gb18030":  # the one reading that no mark in the file confirms
+        print(f"{path} is read as GBK. If it is not Chinese, save it again as UTF-8.", file=sys.stderr)
+    return text
 
 
 class _TextLoader(yaml.BaseLoader):
