@@ -38,6 +38,9 @@ class _TargetFile(msgspec.Struct):
     target: dict[str, Any]
 
 
+_OF_A_TARGET = {*Described.__struct_fields__, *RequestOptions.__dataclass_fields__, "headers", "launch"}
+
+
 def _spelt_as_json(scalar: str) -> str:
     return "null" if scalar in ("", "~") else re.sub(r"^(-?)\.", r"\g<1>0.", scalar.lower())
 
@@ -91,6 +94,9 @@ def target_spec(given: dict[str, Any], file: Path | None = None) -> TargetSpec:
 
 def read_target_file(path: Path) -> TargetSpec:
     given = read_yaml(path, _TargetFile).target
+    for name in read_typed(path):  # other tools keep sections of their own beside ours
+        if str(name).replace("-", "_") in _OF_A_TARGET:
+            raise SettingsError(f"{path} has {name} beside target, where it would be ignored. Indent it under target.")
     try:
         return target_spec(with_typed_body(given, read_typed(path)["target"]), path)
     except SettingsError as error:

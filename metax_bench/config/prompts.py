@@ -105,6 +105,8 @@ def tokens_in(row: Row, column: str) -> int | None:
     if column not in row.values:
         return None
     text = str(row.values[column]).strip().removesuffix(".0")
+    if re.fullmatch(r"\d\.\d+e\+0\d", text, re.IGNORECASE) and float(text).is_integer():  # as NumPy saves a table
+        text = str(int(float(text)))
     if not (text.isdecimal() and len(text) < 20 and int(text) <= MOST_TOKENS):
         raise SettingsError(f"{row.where}: {column} is {text!r}. Give a whole number up to {MOST_TOKENS}, in digits.")
     return max(1, int(text))  # traces record a failed call as 0 tokens

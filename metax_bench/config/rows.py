@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
@@ -24,6 +25,7 @@ HEADER_WITHIN_ROWS = 30
 LONGEST_NAME = 100
 MAY_BE_BLANK = ("stop",)  # a line break is the commonest stop sequence
 COLUMNS_NAMED = 12  # in an error
+TOTALS = ("total", "totals", "grandtotal", "合计", "总计", "汇总")
 
 
 class Row(NamedTuple):
@@ -43,16 +45,40 @@ def read_rows(path: Path, columns: Mapping[str, Sequence[str]], required: Collec
     if path.suffix.lower() in OTHER_WORKBOOKS:
         raise SettingsError(f"{path} is a workbook of a kind that cannot be read. Save it as .xlsx or CSV.")
     if path.suffix.lower() in WORKBOOKS:
-        return _complete(str(path), _workbook_rows(path, _names(columns)), columns, required)
+        return _complete(str(path), _refusing_totals(_workbook_rows(path, _names(columns))), columns, required)
     text = read_saved_text(path)
     if path.suffix.lower() in JSON_FILES or re.match(r'\s*(\[\s*)?\{\s*"', text):
         return json_rows(str(path), text, columns, required)
-    return _complete(str(path), _csv_rows(path, text, _names(columns)), columns, required)
+    return _complete(str(path), _refusing_totals(_csv_rows(path, text, _names(columns))), columns, required)
 
 
 def json_rows(name: str, text: str, columns: Mapping[str, Sequence[str]], required: Collection[str] = ()) -> list[Row]:
     """`read_rows`, for JSON that was read from elsewhere, such as an archive."""
     return _complete(name, _json_rows(name, text, _names(columns)), columns, required)
+
+
+def spelt_alike(rows: list[Row], column: str) -> list[Row]:
+    """Labels that differ only in letter case, width or spacing are one, spelt as where it first occurs."""
+    first: dict[str, str] = {}
+
+    def respelt(label: str) -> str:
+        return first.setdefault(" ".join(unicodedata.normalize("NFKC", label).casefold().split()), label)
+
+    return [
+        row._replace(values=row.values | {column: respelt(label)})
+        if isinstance(label := row.values.get(column), str)
+        else row
+        for row in rows
+    ]
+
+
+def _refusing_totals(rows: list[Row]) -> list[Row]:
+    """A sheet's last row of sums would be sent as one more prompt."""
+    if len(rows) > 1:
+        words = [cell for cell in rows[-1].values.values() if not re.fullmatch(r"[-\d.,\s]+", cell)]
+        if len(rows[-1].values) > 1 and len(words) == 1 and plain_name(words[0]).rstrip(":：") in TOTALS:
+            raise SettingsError(f"{rows[-1].where} looks like a row of totals. Remove it.")
+    return rows
 
 
 def _names(columns: Mapping[str, Sequence[str]]) -> dict[str, str]:

@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
+from metax_bench.config.files import read_saved_text
 from metax_bench.config.rows import read_rows
 from metax_bench.errors import SettingsError
 
@@ -45,6 +46,7 @@ def test_every_way_of_saving_gives_the_same_rows(name, content):
         ("a.csv", "", "no header"),
         ("a.csv", "question,answer\n", "no rows"),
         ("a.csv", "question,answer\nWho?,Müller\n".encode("cp1252"), "CSV UTF-8"),
+        ("a.csv", "question,answer\nQ,1\nR,2\n合计：,3\n", "line 4 looks like a row of totals"),
         ("a.xls", b"", "Save it as .xlsx"),
         ("a.xlsx", b"PK\x03\x04", "workbook"),
         ("a.csv", "question,answer\nQ,1,000\n", "line 2 has more cells"),
@@ -82,6 +84,32 @@ def test_chinese_excel_and_notepad_are_read(encoding):
         {"question": "中国的首都是哪里？", "answer": "北京"},
         {"question": "朱镕基是谁？", "answer": "总理"},
     ]
+
+
+@pytest.mark.parametrize("text", ["GIF89a 是什么", '<meta charset="gbk">你好', "a\x1b[0m\x1b$B ~{ab~}", "\x01\x02é"])
+def test_utf_8_is_read_as_such_whatever_it_resembles(text, capsys):
+    Path("a.txt").write_bytes(text.encode())
+    assert read_saved_text(Path("a.txt")) == text and not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("台灣的首都是哪裡？,台北", "big5"),
+        ("日本の首都はどこですか,東京", "cp932"),
+        ("한국의 수도는 어디입니까,서울", "cp949"),
+        ("Какая столица,Москва", "cp1251"),
+        ("Who?,Müller", "utf-16-le"),  # without its mark
+    ],
+)
+def test_another_countrys_text_is_not_taken_for_chinese(text, encoding):
+    with pytest.raises(SettingsError, match="CSV UTF-8"):
+        read("a.csv", f"question,answer\n{text}".encode(encoding))
+
+
+def test_a_reading_as_gbk_is_announced(capsys):
+    read("a.csv", "question\n水的化学式是什么？".encode("gbk"))
+    assert "a.csv is read as GBK" in capsys.readouterr().err
 
 
 def test_a_workbook_gives_what_was_typed_on_every_sheet_with_a_header():

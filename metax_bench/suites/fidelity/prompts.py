@@ -111,10 +111,10 @@ def read_prompts(path: Path) -> list[Prompt]:
     """A table's rows, or the lines of any other file."""
     from metax_bench.config.files import read_saved_text
     from metax_bench.config.prompts import COLUMNS, name_unused, read_prompt
-    from metax_bench.config.rows import TABLES, Row, read_rows
+    from metax_bench.config.rows import TABLES, Row, read_rows, spelt_alike
 
     if path.suffix.lower() in TABLES:
-        rows = read_rows(path, {**COLUMNS, "group": ("category", "分类")})
+        rows = spelt_alike(read_rows(path, {**COLUMNS, "group": ("category", "分类")}), "group")
     else:
         lines = (line.strip() for line in read_saved_text(path).split("\n"))
         rows = [Row(str(path), {"question": line}) for line in lines if line]

@@ -42,15 +42,18 @@ def content_digest(path: Path) -> str:
 
 def _rows(content: bytes, name: str) -> list[list[str]]:
     """CMMLU's files have a header and number their rows; MMLU's do neither."""
-    reader, rows = csv.reader(io.StringIO(text_of(content, name), newline=None), strict=True), []
+    reader, rows = csv.reader(io.StringIO(text_of(content, name)), strict=True), []
     try:
         for cells in reader:
-            if any(cells) and cells[-1] != "Answer":
-                if len(cells) not in (6, 7) or cells[-1] not in tuple("ABCD"):
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if cells and tuple(cell.strip().lower() for cell in cells[-6:]) != tuple(map(str.lower, _FIELDS)):
+                if len(cells) not in (6, 7) or cells[-1] not in tuple("ABCD") or not cells[-6].strip():
                     raise csv.Error("it is not a question, four options and a letter from A to D")
                 rows.append(cells[-6:])
     except csv.Error as error:
-        raise SettingsError(f"{name}, line {reader.line_num}: {error}. Give the authors' files unchanged.") from None
+        cure = "Give the authors' files unchanged. For other data, use run custom."
+        raise SettingsError(f"{name}, line {reader.line_num}: {error}. {cure}") from None
     return rows
 
 

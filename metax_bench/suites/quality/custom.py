@@ -15,7 +15,7 @@ from metax_bench.client.request import Message, Request
 from metax_bench.config import prompts
 from metax_bench.config.options import option
 from metax_bench.config.prompts import Prompt
-from metax_bench.config.rows import Row, read_rows
+from metax_bench.config.rows import Row, read_rows, spelt_alike
 from metax_bench.config.settings import starter_root
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
@@ -144,7 +144,7 @@ class Custom(Scored):
                 "run custom needs --data FILE: JSONL, CSV or .xlsx, with a question and an answer in each row."
             )
         path = self.data or starter_root() / "data/questions.csv"
-        read = [(row, prompts.read_prompt(row, path.parent)) for row in read_rows(path, COLUMNS)]
+        read = [(row, prompts.read_prompt(row, path.parent)) for row in spelt_alike(read_rows(path, COLUMNS), "group")]
         items: dict[str, Item] = {}
         from_zero = counts_from_zero(read)
         for place, (row, prompt) in enumerate(read, 1):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -14,7 +15,7 @@ from metax_bench.suites.quality.answers import NEW_QUESTION, narrow, read_number
 
 
 def _bare(given: str) -> str:
-    text = " ".join(narrow(given).split()).rstrip(".。")
+    text = " ".join(narrow(unicodedata.normalize("NFC", given)).split()).rstrip(".。")
     for opening, closing in (("**", "**"), ("`", "`"), ('"', '"'), ("“", "”")):
         if len(text) > 2 * len(opening) and text.startswith(opening) and text.endswith(closing):
             text = text[len(opening) : -len(closing)].rstrip(".。")

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ TRACE_COLUMNS = {
 }
 MOONCAKE_BLOCK_TOKENS = 512
 EARLIEST_EPOCH_S, LATEST_EPOCH_S = 1e9, 1e11
+EXCEL_DAYS = (43_831, 51_136)  # the years 2020 to 2039, as Excel counts
+LONGEST_TRACE_DAYS = 62
 
 
 class PromptRow(msgspec.Struct, omit_defaults=True):
@@ -60,7 +63,14 @@ def read_trace(path: Path) -> list[PromptRow]:
     times = [_seconds(row, hashed) for row in rows]
     if odd := next((row for row, (_, form) in zip(rows, times, strict=True) if form != times[0][1]), None):
         raise SettingsError(f"{odd.where}: the timestamp is not {times[0][1]}, as the first is. Write them all alike.")
-    first, read = min(at for at, _ in times), [read_prompt(row, path.parent) for row in rows]
+    first, last = min(times)[0], max(times)[0]
+    unitless = not hashed and all("timestamp" in row.values for row in rows)
+    if unitless and EXCEL_DAYS[0] < first < last < min(EXCEL_DAYS[1], first + LONGEST_TRACE_DAYS):
+        raise SettingsError(
+            f"{rows[0].where}: the timestamp {rows[0].values['timestamp']} may be a date in Excel's days. "
+            "Format the column as yyyy-mm-dd hh:mm:ss.000, or if it holds seconds, name it timestamp_s."
+        )
+    read = [read_prompt(row, path.parent) for row in rows]
     prompts = [
         _prompt_row(row, prompt, round(at - first, 6)) for row, prompt, (at, _) in zip(rows, read, times, strict=True)
     ]
@@ -93,6 +103,12 @@ def _prompt_row(row: Row, prompt: Prompt, at: float = 0.0) -> PromptRow:
     return PromptRow(prompt.messages or None, length, cap, at, parameters, prompt.later, names)
 
 
+def _as_iso(text: str) -> str:
+    """Chinese Excel writes 2026/3/1 9:00:12. By default it drops the seconds, and such a time stays unreadable."""
+    found = re.fullmatch(r"(\d{4})[/-](\d\d?)[/-](\d\d?) +(\d\d?)(:\d\d:\d\d.*)", text)
+    return "{}-{:0>2}-{:0>2}T{:0>2}{}".format(*found.groups()) if found else text
+
+
 def _seconds(row: Row, hashed: bool) -> tuple[float, str]:
     """A row's time, and the form in which it was written."""
     values = row.values
@@ -102,7 +118,7 @@ def _seconds(row: Row, hashed: bool) -> tuple[float, str]:
         number = float(text)
     except ValueError:
         with contextlib.suppress(ValueError, OverflowError):
-            moment = datetime.fromisoformat(text)
+            moment = datetime.fromisoformat(_as_iso(text))
             form = "a date with a time zone" if moment.tzinfo else "a date without a time zone"
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), form
         number = math.nan
