@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import threading
 import time
 import weakref
 
@@ -12,7 +13,7 @@ from metax_bench.report.layout import layout_for
 from metax_bench.report.sentences import worded
 from metax_bench.viewer.changes import Mark, stamp
 from metax_bench.viewer.progress import Progress
-from metax_bench.viewer.runs import ANALYSING, ListedRun
+from metax_bench.viewer.runs import ListedRun
 from metax_bench.viewer.words import Words
 
 REST = 20  # An evaluator reads the whole log, so while a run is going it rests this many times as long as it works.
@@ -29,6 +30,7 @@ class Draft:
 
 
 _DRAFTS = weakref.WeakKeyDictionary[ListedRun, Draft]()
+_DRAFTING = threading.Lock()  # its own, so that a long verification holds up no page that is being watched
 
 
 def _evaluated(run: ListedRun) -> tuple[Summary, bytes]:
@@ -57,7 +59,7 @@ def draft_of(run: ListedRun, progress: Progress) -> Draft:
     folder = run.folder
     if not progress.made or (progress.going and not may_have_items(run)):
         return Draft()
-    with ANALYSING:
+    with _DRAFTING:
         last, of = _DRAFTS.get(run, Draft()), (stamp(folder.calls_file), stamp(folder.operations_file))
         if of == last.of or (progress.going and time.monotonic() < last.fresh_until):
             return last

@@ -5,14 +5,13 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
-import msgspec
-
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Counts, Summary
 from metax_bench.language import Language
 from metax_bench.report.document import Document, Paragraph
 from metax_bench.report.files import document_of
 from metax_bench.report.layout import layout_for
+from metax_bench.report.sentences import worded
 from metax_bench.viewer.changes import Mark
 from metax_bench.viewer.runs import ANALYSING, ListedRun
 from metax_bench.viewer.words import Words
@@ -41,7 +40,7 @@ def headline(run: ListedRun, say: Language) -> tuple[str, list[str]]:
     if not run.plan:
         return run.name, []
     with contextlib.suppress(Exception):  # layouts are plug-ins, and a stranger wrote their input
-        layout = layout_for(run.plan, msgspec.structs.replace(run.summary or _blank(run.plan), language=say))
+        layout = layout_for(run.plan, worded(run.plan, run.summary or _blank(run.plan), say))
         result = layout.result() if run.summary else ()
         return layout.title(), [part.text for part in result if isinstance(part, Paragraph)]
     names = Words(run.plan, say).of("suite", run.plan.provenance.suite), say(", ", "、").join(run.plan.models)
@@ -56,7 +55,7 @@ def _summary(run: ListedRun, say: Language, _: Mark) -> Summary:
 
 
 def _in_language(run: ListedRun, say: Language) -> Summary:
-    with ANALYSING:
+    with ANALYSING if run.summary and run.summary.schema == 1 else contextlib.nullcontext():  # it is analysed again
         return _summary(run, say, run.marks())
 
 
@@ -81,6 +80,8 @@ def _redrawn(run: ListedRun, say: Language, _: Mark) -> dict[str, bytes]:
 
 def figure_of(run: ListedRun, name: str, say: Language) -> bytes:
     assert run.summary
-    with ANALYSING:
-        redrawn = {} if run.summary.language is say else _redrawn(run, say, run.marks())
+    redrawn = {}
+    if run.summary.language is not say:
+        with ANALYSING:
+            redrawn = _redrawn(run, say, run.marks())
     return redrawn.get(name) or (run.folder.figures_dir / f"{name}.png").read_bytes()

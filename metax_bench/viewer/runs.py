@@ -143,13 +143,18 @@ def _entries(path: Path) -> dict[str, bool]:
         return {}
 
 
-def _run_folders(path: Path, levels: int = DEEPEST) -> Iterator[tuple[Path, bool]]:
-    """Each with whether it has runs of its own, as a study does."""
+def _run_folders(path: Path, levels: int = DEEPEST) -> Iterator[Path]:
     if (entries := _entries(path)).keys() & {"plan.json", "seal.json"}:
-        yield path, entries.get("runs", False)
+        yield path
     elif levels:
         for name in filter(entries.get, entries):
             yield from _run_folders(path / name, levels - 1)
+
+
+def _members(run: Path) -> list[Path]:
+    """The runs inside a study."""
+    inside = run / "runs"
+    return list(_run_folders(inside, 1)) if inside.is_dir() and inside.resolve() == inside else []
 
 
 class RunIndex:
@@ -174,13 +179,13 @@ class RunIndex:
             return name
 
         members: dict[str, list[str]] = {}
-        found = {path: (top, has_runs) for top in self.folders for path, has_runs in _run_folders(top)}
-        inside = {path: [own for own, _ in _run_folders(path / "runs", 1)] for path in found if found[path][1]}
+        found = {path: top for top in self.folders for path in _run_folders(top)}
+        inside = {path: _members(path) for path in found}
         in_a_study = set(itertools.chain(*inside.values()))
-        for path, (top, _) in found.items():
+        for path, top in found.items():
             if path not in in_a_study:
                 name = named(path.name if path == top else path.relative_to(top).as_posix(), path)
-                members[name] = [named(f"{name}/runs/{own.name}", own) for own in inside.get(path, ())]
+                members[name] = [named(f"{name}/runs/{own.name}", own) for own in inside[path]]
         self._parents = {name: parent for parent, own in members.items() for name in own}
         self._paths, self._members = paths, members
         return paths
@@ -201,14 +206,18 @@ class RunIndex:
 
     def members(self, study: ListedRun) -> list[ListedRun]:
         """In the order in which they are planned."""
-        self._search()
-        names = self._members.get(study.name, ())
-        return sorted(map(self.run, names), key=lambda run: run.started)
+        return sorted(map(self.run, study.members), key=lambda run: run.started)
+
+    def _has_other_members(self, name: str, path: Path) -> bool:
+        """A study that is going gains runs, and renames those whose server failed."""
+        known = {self._paths.get(member) for member in self._members.get(name, ())}
+        return name not in self._parents and known != set(_members(path))
 
     def run(self, name: str) -> ListedRun:
         """A request only ever chooses among the folders that were found; no path is made from it."""
         path = self._paths.get(name)
-        if not (path and path.is_dir() and path.resolve() == path):  # it is new, gone, or now behind a link
+        moved = not (path and path.is_dir() and path.resolve() == path)  # it is new, gone, or now behind a link
+        if moved or (path and self._has_other_members(name, path)):
             path = self._search().get(name)
         if not path:
             raise SettingsError(f"There is no run {name!r} here.", f"这里没有名为 {name!r} 的运行。")

@@ -104,6 +104,15 @@ def test_a_refresh_reads_only_the_new_lines(tmp_path, monkeypatch):
     assert len(read) == 2 * 1007  # for the tally, and for the table
 
 
+def test_a_study_shows_runs_that_begin_while_it_is_watched(tmp_path):
+    study = open_run(tmp_path / "study", [{"model": "study", "count": 2, "kind": "operation"}])
+    with study.exclusive(), viewing(study.path) as viewer:
+        assert not viewer.page("report", run="study").select(".runs li")
+        log(member := open_run(study.runs_dir / "first", [{"model": "m", "count": 9}]), 4)
+        with member.exclusive():
+            assert "Running, 4 of 9" in viewer.page("report", run="study").select_one(".runs li").text
+
+
 def test_a_log_that_was_replaced_is_read_again(tmp_path):
     tally = Tally(folder := open_run(tmp_path / "run", [{"model": "m", "count": 9}]))
     for count, model in ((5, "m"), (7, "other")):
