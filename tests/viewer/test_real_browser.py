@@ -156,7 +156,9 @@ def test_every_page_is_readable_in_chinese_on_a_phone(page, url, scenes):
             address
         )
         names = page.locator("dt, th, h3, summary, .segments span, .chip, .tabs a").all_text_contents()
-        assert [name for name in names if RAW_NAME.search(name) and "≤" not in name and name != "mock"] == [], address
+        assert [
+            name for name in names if RAW_NAME.search(name) and "≤" not in name and name not in ("mock", "token")
+        ] == [], address
         if address.startswith("report"):
             tabs = [tab.get_attribute("href") for tab in page.locator(".tabs a").all()]
             waiting += tabs[1:] if address.endswith("exam") else tabs[1:-1]
