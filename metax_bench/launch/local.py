@@ -48,4 +48,4 @@ class Local(Way):
         return found or {None}
 
     def holds_port(self) -> bool:
-        return self.delegates or all(map(self._is_ours, self._listeners()))
+        return self.delegates or all(map(self._is_ours, self._listeners() - {0}))  # 0: the system names no owner
