@@ -47,7 +47,7 @@ def _carry_out(
         run = analyse(measure_study(asked, options, ask), options.language, output, timestamp=options.timestamp)
         return show_run(run, printing.json) or _show_shortfall(run.summary, gated)
     with planned_study(asked, options) as whole:
-        planned = whole.left_of(taken_up(whole, options.resume)) if options.resume else whole
+        planned = whole.left_of(taken_up(whole, options.resume, options.out)) if options.resume else whole
         if printing.json:
             plans = {name: run.plan for name, run in planned.runs.items()}
             print_json({"calls": planned.calls, "most_cost": planned.most_cost, "plan": planned.plan, "runs": plans})

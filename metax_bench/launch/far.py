@@ -9,12 +9,13 @@ import shlex
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import httpx2
 
 from metax_bench.launch.commands import arguments_for, words_of
-from metax_bench.launch.errors import LaunchError
+from metax_bench.launch.errors import LaunchError, Remains
 from metax_bench.launch.log import mark, tell
 from metax_bench.launch.secrets import resolved
 from metax_bench.launch.way import Way, exit_reason, free_port
@@ -154,11 +155,17 @@ class Far(Way):
             self._child.wait(self.section.grace_s + 15)
         if self.section.ssh and "started" in self.log.marks and self._lost(self._child.poll()):
             limit_s = self.section.silence_s + self.section.grace_s
+            self.remains = Remains(gone_at=time.time() + limit_s)
             tell(f"{self.record.ssh} did not confirm the stop. The server there ends by itself within {limit_s:g} s.")
 
     @staticmethod
     def _lost(code: int | None) -> bool:
         return code is None or code < 0 or code == SSH_FAILED
+
+    def is_cut_off(self) -> bool:
+        if not (self.section.ssh and "started" in self.log.marks):
+            return False
+        return (code := self._child.poll()) is not None and self._lost(code)
 
     def ended(self) -> str | None:
         if "forbidden" in self.log.marks:

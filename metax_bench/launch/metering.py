@@ -69,7 +69,7 @@ class _Meter:
     def count(self) -> None:
         for name, server in self._servers.items():
             start, seconds = self._starts[name], server.unbilled_s()
-            start.seconds, start.left_up = start.seconds + seconds, server.left_up
+            start.seconds, start.left_up = start.seconds + seconds, bool(server.remains.left_up)
             self.charge(seconds / 3600 * (server.record.price_per_hour or 0))
 
     def look(self) -> None:

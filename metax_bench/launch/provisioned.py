@@ -13,6 +13,7 @@ from metax_bench.client.targets import parse_url
 from metax_bench.errors import SettingsError
 from metax_bench.launch import keeper
 from metax_bench.launch.commands import arguments_for
+from metax_bench.launch.errors import Remains
 from metax_bench.launch.ledger import CONTEXT, Entry
 from metax_bench.launch.log import tell
 from metax_bench.launch.secrets import without_secrets
@@ -66,6 +67,9 @@ class Provisioned(Way):
             return "The process that keeps the server up has ended."
         return None
 
+    def is_cut_off(self) -> bool:
+        return bool(self.ended())
+
     def _take_down(self) -> None:
         """A Ctrl-C ends only our waiting, and the keeper carries on."""
         assert self._keeper.stdin
@@ -77,5 +81,5 @@ class Provisioned(Way):
             with self._entry.held(patience_s=-1):
                 self.log.add(self._entry.take_down(self.environment())[1])
         if self._entry.file.exists():
-            self.left_up = True
+            self.remains = Remains(left_up=self.id)
             tell(f"{self.log.end()}\n`down` failed, so the server may still cost money. Try again: metax-bench down")

@@ -13,7 +13,7 @@ from metax_bench.client.targets import Target
 from metax_bench.config.settings import shown
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Launch
-from metax_bench.launch.errors import LaunchError
+from metax_bench.launch.errors import LaunchError, Remains
 from metax_bench.launch.far import Far
 from metax_bench.launch.local import Local
 from metax_bench.launch.log import ServerLog, tell
@@ -59,8 +59,8 @@ class Server:
         self._billed_to, self._stopping, self._stopped = self.started, threading.Lock(), threading.Event()
 
     @property
-    def left_up(self) -> bool:
-        return self._way.left_up
+    def remains(self) -> Remains:
+        return self._way.remains
 
     @property
     def log(self) -> str:
@@ -83,7 +83,7 @@ class Server:
         except BaseException as error:
             self.stop(quietly=isinstance(error, LaunchError) and not self.record.down)
             if isinstance(error, LaunchError):
-                error.seconds, error.left_up = self.unbilled_s(), self.left_up
+                error.seconds, error.remains = self.unbilled_s(), self.remains
             raise
         tell(f"Ready after {number(self.record.ready_s)} s.")
         if way.ends_at < math.inf:

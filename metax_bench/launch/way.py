@@ -15,7 +15,7 @@ import msgspec
 from metax_bench.client.targets import parse_url, port_of
 from metax_bench.evidence.plan import Launch
 from metax_bench.launch.commands import MARKER
-from metax_bench.launch.errors import LaunchError
+from metax_bench.launch.errors import LaunchError, Remains
 from metax_bench.launch.log import ServerLog
 from metax_bench.launch.secrets import resolved
 from metax_bench.launch.section import LaunchSpec
@@ -38,7 +38,7 @@ class Way:
         self.record, self.section = msgspec.structs.replace(record), spec.section()
         self.stack, self.port = contextlib.ExitStack(), 0
         self.ready_by = time.monotonic() + self.section.ready_timeout_s
-        self.left_up = False  # whether stopping it failed
+        self.remains = Remains()
 
     def start(self) -> httpx2.URL:
         raise NotImplementedError
@@ -46,6 +46,10 @@ class Way:
     def ended(self) -> str | None:
         """Why the server is gone, if it is."""
         raise NotImplementedError
+
+    def is_cut_off(self) -> bool:
+        """Whether it was the way to the server that ended."""
+        return False
 
     def holds_port(self) -> bool:
         """Whether what listens on the port is what we started, as far as can be told."""
@@ -90,7 +94,7 @@ class Way:
 
     def failure(self, reason: str) -> LaunchError:
         self.log.settle()
-        return LaunchError(reason, self.log.end())
+        return LaunchError(reason, self.log.end(), self.is_cut_off())
 
     def wait_for(self, done: Callable[[], object], pause_s: float = POLL_S) -> None:
         while not done():

@@ -41,11 +41,21 @@ def sizing_doubts(sizings: Sequence[Sizing], names: Mapping[str, str], sweeps: M
         yield Flag("declared_hardware")
 
 
+def overloads(runs: Sequence[FinishedRun], names: Mapping[str, str]) -> Iterator[Flag]:
+    for run in runs:
+        if run.overload and run.fatal:
+            level, model = run.fatal[0], run.member.models[run.fatal[0].model]
+            about = {"name": names[model], "model": model, "shape": level.shape, "load": level.load}
+            yield Flag.of("overloaded", **about, reason=run.overload.error, log=run.overload.detail.get("log"))
+
+
 def doubts_of_runs(runs: Sequence[FinishedRun]) -> Iterator[Flag]:
     """Each kind of doubt in a benchmark, as the first of its runs to have it words it."""
     found: dict[tuple[str, str], list[FinishedRun]] = {}
     for run in runs:
-        for code in dict.fromkeys(flag.code for flag in run.summary.flags if flag.code != "simulated"):
+        # A run that overloaded its server is over, whatever its own report says of finishing it.
+        own = (flag for flag in run.summary.flags if not (run.overload and "--resume" in flag.message))
+        for code in dict.fromkeys(flag.code for flag in own if flag.code != "simulated"):
             found.setdefault((run.member.benchmark if run.member.alone else run.member.name, code), []).append(run)
     for (_, code), (run, *others) in found.items():
         flags = [flag for flag in run.summary.flags if flag.code == code]

@@ -13,7 +13,7 @@ from metax_bench.evidence.record import Attribution, weakest
 from metax_bench.evidence.summary import Measurement
 from metax_bench.study.changes import BASELINE, change_measurements, changes_in
 from metax_bench.study.decision import Decision, Facts, decide
-from metax_bench.study.doubts import doubts_of_runs, sizing_doubts
+from metax_bench.study.doubts import doubts_of_runs, overloads, sizing_doubts
 from metax_bench.study.faults import plan_faults
 from metax_bench.study.findings import findings_of
 from metax_bench.study.members import FinishedRun, finished_runs, served_plan
@@ -121,7 +121,7 @@ def evaluate(evidence: Evidence) -> Evaluation:
     facts = _facts(plan, measurements, sizings, findings)
     facts.barred |= launches.incomplete
     mixed = len({grades[model] == "simulated" for model in facts.names.keys() - launches.incomplete}) > 1
-    unfinished = owed or any(run.summary.status == "partial" for run in runs)
+    unfinished = owed or any(run.summary.status == "partial" and not run.overload for run in runs)
     rankings: list[Ranking] = []
     if mixed or unfinished or (launches.incomplete and launches.incomplete >= facts.names.keys()):
         obstacle = Flag.of("undecided", case="simulated" if mixed else "unfinished" if unfinished else "all_failed")
@@ -136,6 +136,7 @@ def evaluate(evidence: Evidence) -> Evaluation:
     doubts = [
         *decision.open,
         *([Flag("assembled")] if settings.assembled else []),
+        *overloads(runs, facts.names),
         *launches.flags(facts.names),
         *sizing_doubts(sizings, facts.names, sweeps),
         *doubts_of_runs(sorted(runs, key=lambda run: best.isdisjoint(run.member.models.values()))),

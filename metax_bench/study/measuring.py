@@ -13,7 +13,8 @@ from metax_bench.client.targets import Target, open_target
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.folder import Outcome, RunFolder
-from metax_bench.launch.errors import LaunchError
+from metax_bench.launch.errors import LaunchError, Remains
+from metax_bench.launch.ledger import entries
 from metax_bench.launch.log import tell
 from metax_bench.launch.permission import affordable_hours, launching
 from metax_bench.launch.server import Server
@@ -23,10 +24,11 @@ from metax_bench.run.measuring import measure, resume
 from metax_bench.run.reporting import analyse
 from metax_bench.study.members import note_finished, seals_in
 from metax_bench.study.options import StudyOptions
+from metax_bench.study.overload import held_lower_levels
 from metax_bench.study.plan import Member, StudySettings, unused
 from metax_bench.study.planning import PlannedRun, PlannedStudy, client_of, plan_run
 from metax_bench.study.spending import idle_rents, note_idle
-from metax_bench.study.starts import Mishap, Starts, note_failure, note_ready
+from metax_bench.study.starts import Mishap, Starts, note_failure, note_left_up, note_overload, note_ready
 
 # What stops a run through no fault of its server, and so stops the study.
 _OUR_OWN_REASONS = ("interrupted", "budget", "lifetime", "disk_full")
@@ -44,11 +46,16 @@ class _FailedError(Exception):
     run: str | None = None  # the one that it spoiled
 
 
+class _OverloadedError(Exception):
+    """The run stands, but the target's other runs need a new start."""
+
+
 class Measuring:
     def __init__(self, folder: RunFolder, planned: PlannedStudy, options: StudyOptions) -> None:
         self.folder, self.planned, self.options = folder, planned, options
         self.budget = folder.plan.budget if options.budget is None else options.budget
         self.members = StudySettings.of(folder.plan).runs
+        self._cards_free_at = 0.0
 
     def run(self) -> list[Flag]:
         """Measure the runs that are owed, and say why that ended early, if it did."""
@@ -108,27 +115,37 @@ class Measuring:
             for member in self._owed(name):
                 self._measure_alone(member, self.planned.targets, None)
             return
+        self._start(name)
+        while self._owed(name) and not Starts.read(self.folder).failure(name):
+            self._start(name)
+
+    def _start(self, name: str) -> None:
+        if (wait_s := self._cards_free_at - time.time()) > 0:
+            tell(f"Waiting {wait_s:.0f} s, so that the next server is not started beside it.")
+            time.sleep(wait_s)
         hourly, left = self.planned.launches[name].price_per_hour, self._left()
         if left == 0 and hourly:
             raise _StoppedError(Flag.of("budget", limit=self.budget))
         hours = affordable_hours(hourly, left)
         try:
-            left_up = self._measure_launched(name, hours)
+            remains = self._measure_launched(name, hours)
         except LaunchError as error:
+            if (remains := error.remains).left_up:
+                note_left_up(self.folder, name, remains.left_up)
             if hours and error.seconds > 0.9 * 3600 * hours:  # it was the money that ran out
                 raise _StoppedError(Flag.of("budget", limit=self.budget)) from None
             self._note(name, _FailedError("not_started", error))
-            left_up = error.left_up
         self._set_aside()
-        if left_up:  # the next would be up beside it, and both paid for
+        self._cards_free_at = remains.gone_at
+        if remains.left_up:  # the next would be up beside it, and both paid for
             raise _StoppedError(Flag("left_up"))
 
     def _note(self, name: str, failed: _FailedError) -> None:
         note_failure(self.folder, name, failed.kind, failed.error.reason, failed.error.log, failed.run)
         tell(f"{name} failed, and the study goes on. {failed.error.reason}")
 
-    def _measure_launched(self, name: str, hours: float | None) -> bool:
-        """Start a server, measure what it is owed, and stop it. Returns whether stopping it failed."""
+    def _measure_launched(self, name: str, hours: float | None) -> Remains:
+        """Start a server, measure what it is owed, and stop it."""
         file, began, server = self.planned.file, time.monotonic(), None
         try:
             with (
@@ -143,10 +160,14 @@ class Measuring:
                         self._measure_alone(member, targets, server)
                 except _FailedError as failed:
                     self._note(name, failed)
+                except _OverloadedError:
+                    tell(f"{name} died under load. That level counts as a miss, and the lower ones stand.")
                 finally:
                     server.after_stop = lambda: None  # stopping is charged to the study, whose runs are sealed
-            return server.left_up
+            return server.remains
         finally:
+            if server and server.remains.left_up:
+                note_left_up(self.folder, name, server.remains.left_up)
             note_idle(self.folder, name, server.unbilled_s() if server else time.monotonic() - began)
 
     def _first_of(self, benchmark: str) -> RunFolder | None:
@@ -168,7 +189,7 @@ class Measuring:
                 plan = plan_run(asked, client, self.options, self.folder.plan.language)
             except SettingsError as error:
                 if server and (failure := server.failure(probe=True)):
-                    raise _FailedError("died", failure) from None
+                    raise _FailedError(_how_it_ended(failure), failure) from None
                 if server and (first or isinstance(error, UnreachableError)):  # else the mistake is the file's
                     raise _FailedError(
                         "unusable", LaunchError(self.folder.without_path(str(error)), server.log)
@@ -179,9 +200,22 @@ class Measuring:
             else:
                 run = RunFolder.create(replace(plan, run_id=Starts.read(self.folder).run_ids(member)[-1]), run.path)
             outcome = self._measure(run, PlannedRun(asked, plan, client))
-        if server:
-            _check_server(server, member, run, outcome)
+        try:
+            if server:
+                _check_server(server, member, run, outcome)
+        except _FailedError as failed:
+            if failed.kind == "died" and self._kept_lower_levels(member, run, failed.error):
+                raise _OverloadedError from None
+            raise
         self._conclude(member, run, outcome)
+
+    def _kept_lower_levels(self, member: Member, run: RunFolder, death: LaunchError) -> bool:
+        if not held_lower_levels(run):
+            return False
+        note_overload(self.folder, member.alone or "", death.reason, death.log, member.name)
+        analyse(run, self.folder.plan.language, seal_partial=True)
+        note_finished(self.folder, member.name)
+        return True
 
     def _set_aside(self) -> None:
         """A run whose server failed is sealed as it stands, under another name, and is made afresh on resuming.
@@ -198,6 +232,20 @@ class Measuring:
                 run.path.rename(run.path.with_name(unused(f"{member.name}.failed", taken)))
 
 
+def check_all_down(folder: RunFolder) -> None:
+    """Refuse to go on while a server that the study could not remove is still in the ledger."""
+    left_up = Starts.read(folder).left_up
+    for entry in (entry for entry in entries()[0] if entry.id in left_up):
+        raise SettingsError(
+            f"`down` failed for {left_up[entry.id]}, so the next server would be up beside it, and both paid for. "
+            f"Remove it first: metax-bench down {entry.id}"
+        )
+
+
+def _how_it_ended(failure: LaunchError) -> Mishap:
+    return "cut_off" if failure.cut_off else "died"
+
+
 def _check_server(server: Server, member: Member, run: RunFolder, outcome: Outcome) -> None:
     codes = {reason.code for reason in outcome.reasons}
     if codes.intersection(_OUR_OWN_REASONS):
@@ -205,6 +253,6 @@ def _check_server(server: Server, member: Member, run: RunFolder, outcome: Outco
     if failure := server.failure(probe=True):
         if "server_ended" not in codes:
             run.observe("outcome", Outcome(failure.reason, [Flag.of("server_ended", cause=failure.reason)]))
-        raise _FailedError("died", failure, member.name)
+        raise _FailedError(_how_it_ended(failure), failure, member.name)
     if outcome.stopped:
         raise _FailedError("unusable", LaunchError(outcome.stopped, server.log), member.name)

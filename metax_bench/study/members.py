@@ -6,7 +6,6 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from metax_bench import plugins
 from metax_bench.analysis.evaluation import Evidence
 from metax_bench.analysis.load_points import LoadPoint
 from metax_bench.compare.pairing import ItemScores, Side
@@ -16,6 +15,7 @@ from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.record import Operation, qualified
 from metax_bench.evidence.summary import Measurement, Summary
+from metax_bench.study.overload import fatal_levels, points_of, with_misses
 from metax_bench.study.plan import LAUNCH_PHASE, Member, StudySettings, as_served
 from metax_bench.study.starts import Starts, note
 
@@ -24,6 +24,7 @@ from metax_bench.study.starts import Starts, note
 class FinishedRun:
     member: Member
     folder: RunFolder
+    overload: Operation | None = None  # the death of its server, if that ended it above a level that stands
 
     @cached_property
     def summary(self) -> Summary:
@@ -42,9 +43,13 @@ class FinishedRun:
                 yield replace(measurement, model=model, target=None, group=self.member.benchmark)
 
     @cached_property
+    def fatal(self) -> list[LoadPoint]:
+        """Under the run's own names."""
+        return fatal_levels(self.folder, points_of(self.folder, self.summary)) if self.overload else []
+
+    @cached_property
     def load_points(self) -> list[LoadPoint]:
-        hook, models = plugins.optional("studies", self.member.evaluator), self.member.models
-        points = hook(self.folder.plan, self.summary) if hook else ()
+        points, models = with_misses(points_of(self.folder, self.summary), self.fatal), self.member.models
         return [point._replace(model=models[point.model]) for point in points if point.model in models]
 
 
@@ -72,9 +77,10 @@ def finished_runs(study: RunFolder) -> list[FinishedRun]:
                 f"runs/{member.name} 不是该研究所计划并记录的那次运行。",
             )
         served = {own: qualified(run.plan.split(own)[0], member.alone) for own in run.plan.models}
-        found.append(
-            FinishedRun(replace(member, run_id=run.plan.run_id, models=served) if member.alone else member, run)
-        )
+        made = replace(member, run_id=run.plan.run_id, models=served) if member.alone else member
+        overload = starts.overload(member)
+        died = overload and any(reason.code == "server_ended" for reason in run.stop_reasons())
+        found.append(FinishedRun(made, run, overload if died else None))
     return found
 
 

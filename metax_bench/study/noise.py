@@ -22,13 +22,17 @@ class Noise:
             ]
         return [row for row in self._compared[key] if row.group == after.group]
 
-    def margin(self, point: LoadPoint, among: int) -> float:
-        """How far two runs of this level may differ in throughput by chance, as the logarithm of their ratio.
+    def margin(self, point: LoadPoint, other: LoadPoint, among: int) -> float:
+        """How far two levels may differ in throughput by chance, as the logarithm of their ratio.
 
         The best of many is partly the luckiest, so each interval is widened for the `among` comparisons that are made.
         """
-        intervals = (row.contrast.interval(among) for row in self._rows(point, point) if row.unit == "tokens/s")
-        return math.log1p(interval[1]) if (interval := next(intervals, None)) else math.inf
+        if point.group != other.group:  # only like levels can be tested against each other
+            return math.hypot(self.margin(point, point, among), self.margin(other, other, among)) / math.sqrt(2)
+        contrast = next((row.contrast for row in self._rows(point, other) if row.unit == "tokens/s"), None)
+        if not (contrast and (interval := contrast.interval(among)) and interval[0] > -1):
+            return math.inf
+        return (math.log1p(interval[1]) - math.log1p(interval[0])) / 2
 
     def is_better(self, point: LoadPoint, than: LoadPoint, among: int) -> bool:
         """Whether any figure of one level is better beyond chance, and by more than two starts of one server differ."""

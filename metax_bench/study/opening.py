@@ -43,6 +43,7 @@ class Opening:
         reasons = [flag.message for flag in self.page.undecided if "sweep" not in flag.params]
         verdict = [] if self.page.only_sweep and not reasons else [*self._verdict(bool(reasons)), *self._leads()]
         opening = [verdict, reasons, *(each for sweep in self.page.sweeps for each in sweep.paragraphs())]
+        opening.append([flag.message for flag in self.page.one_start])
         paragraphs = (self.say(" ", "").join(filter(None, sentences)) for sentences in opening)
         grounds = [*map(self._claim_sentence, filter(self._is_weighty, self.page.claims)), *self._shortfalls()]
         grounds += () if self.page.swept else tables.difference_sentences(self.page)

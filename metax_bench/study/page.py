@@ -55,6 +55,16 @@ class StudyPage(Layout):
         return self.flagged("server_failed")
 
     @cached_property
+    def overloads(self) -> list[Flag]:
+        return self.flagged("overloaded")
+
+    @cached_property
+    def one_start(self) -> list[Flag]:
+        """The doubt that belongs beside a lead among launched targets, if the page names one."""
+        ranked = any(each.value for each in self.summary.measurements if each.name.startswith("study.leads."))
+        return self.flagged("one_at_a_time") if ranked or self.having("recommended") else []
+
+    @cached_property
     def limits(self) -> str:
         return self.say(" ", "").join(flag.message for flag in self.flagged("limits"))
 

@@ -15,7 +15,7 @@ TIE_BREAKERS = {"cost_per_million_tokens": 1, "tokens_per_s_per_card": -1, "toke
 
 
 class Tests(Protocol):
-    def margin(self, point: LoadPoint, among: int) -> float: ...
+    def margin(self, point: LoadPoint, other: LoadPoint, among: int) -> float: ...
     def is_better(self, point: LoadPoint, than: LoadPoint, among: int) -> bool: ...
 
 
@@ -45,9 +45,7 @@ class Ranking:
         if lead == own:
             return True
         if self._figures[-1][0] in TIE_BREAKERS and lead[:-1] == own[:-1] and lead[-1] and own[-1]:
-            margin = math.hypot(
-                self.tests.margin(leader.best, among), self.tests.margin(rival.best, among)
-            ) / math.sqrt(2)
+            margin = self.tests.margin(leader.best, rival.best, among)
             if abs(math.log(own[-1] / lead[-1])) < max(margin, math.log1p(CLOSE)):
                 return True
         # The rival missed a level that the leader met, and would otherwise have drawn level.

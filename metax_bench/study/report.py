@@ -23,7 +23,8 @@ class StudyLayout(StudyPage):
         return self.settings.title or self.say("Study: ", "研究：") + self.say(", ", "、").join(names)
 
     def doubts(self) -> list[Flag]:
-        return [flag for flag in self.summary.flags if flag.code not in ("undecided", "limits", "server_failed")]
+        said = (flag for flag in self.summary.flags if flag not in self.one_start)
+        return [flag for flag in said if flag.code not in ("undecided", "limits", "server_failed", "overloaded")]
 
     def result(self) -> list[Part]:
         return Opening(self).parts()
@@ -38,8 +39,9 @@ class StudyLayout(StudyPage):
 
     def _logs(self) -> Iterator[Part]:
         say = self.say
-        for failure in self.failures:
-            yield Paragraph(failure.message)
+        for failure in (*self.failures, *self.overloads):
+            cause = f" {failure.params['reason']}" if failure in self.overloads else ""
+            yield Paragraph(failure.message + cause)
             if lines := log_lines(failure):
                 caption = say(f"The end of the log of {failure.params['name']}", f"{failure.params['name']} 的日志末尾")
                 yield Table(caption, [say("As the server wrote it", "服务器的原始输出")], [[line] for line in lines])
@@ -98,10 +100,14 @@ class StudyLayout(StudyPage):
         of_sweeps = self.say(
             "A sweep's combinations were started one at a time, and are ranked in the same way; throughput breaks a tie. "
             "A lead is inside the noise if the throughputs differ by less than 5% or by no more than chance, or if the "
-            "other missed a level at which no figure of the two differs beyond chance. A combination whose server "
-            "failed does not qualify. Against other targets, a sweep stands by its best flags.",
+            "other missed a level at which no figure of the two differs beyond chance. Chance is judged from the "
+            "calls within one start, so it leaves out what changes from one start to the next. A level at which a "
+            "server died is a miss, and one that died before it had met the limits in every shape does not qualify. "
+            "Against other targets, a sweep stands by its best flags.",
             "参数扫描的各组合逐个启动，排序方法相同；并列时比较吞吐量。若吞吐量相差不到 5% 或不超过偶然波动，"
-            "或者对方未达标的那一档上两者的各项指标均无确实的差异，则领先属于噪声。服务器发生故障的组合不合格。"
+            "或者对方未达标的那一档上两者的各项指标均无确实的差异，则领先属于噪声。"
+            "偶然波动是根据同一次启动内的各次调用估计的，不含各次启动之间的变化。"
+            "服务器退出时所在的一档算作未达标；若退出前尚未在每种长度组合下达标，则该组合不合格。"
             "与其他目标比较时，以扫描中的最佳参数为代表。",
         )
         return [Paragraph(text), *([Paragraph(of_sweeps)] if self.swept else [])]

@@ -1,5 +1,6 @@
 """Running a study: agree to all of it, freeze its plan, and then measure run by run."""
 
+import glob
 import itertools
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,7 @@ from metax_bench.run.planning import agree, start
 from metax_bench.run.reopen import check_untouched
 from metax_bench.run.reporting import Run, analyse
 from metax_bench.study.file import StudyFile
-from metax_bench.study.measuring import Measuring
+from metax_bench.study.measuring import Measuring, check_all_down
 from metax_bench.study.options import StudyOptions
 from metax_bench.study.plan import STUDY, StudySettings
 from metax_bench.study.planning import PlannedStudy, planned_study
@@ -61,11 +62,26 @@ def _terms(plan: Plan) -> dict[str, object]:
     return terms
 
 
-def taken_up(planned: PlannedStudy, path: Path) -> RunFolder:
+def _latest_copy(folder: RunFolder) -> RunFolder:
+    """Repeating a --resume goes on from where the last one got to, which for a sealed study is a copy beside it."""
+    path, lines = folder.path.resolve(), folder.operations_file.read_bytes()
+    beside = (RunFolder(each) for each in path.parent.glob(f"{glob.escape(path.name)}-[0-9]*"))
+    copies = [
+        each
+        for each in beside
+        if each.operations_file.is_file() and each.operations_file.read_bytes().startswith(lines)
+    ]
+    latest = max(copies, key=lambda each: each.operations_file.stat().st_size, default=None)
+    return RunFolder.open(latest.path) if latest else folder
+
+
+def taken_up(planned: PlannedStudy, path: Path, out: Path | None = None) -> RunFolder:
     """The folder of a study that is unfinished or has failed servers, once the file has been found to ask for the same."""
     folder = RunFolder.open(path)
     if folder.plan.provenance.suite != STUDY:
         raise SettingsError(f"{folder} is not a study. Use metax-bench run {folder.plan.provenance.suite} --resume.")
+    if folder.sealed and failed_targets(folder) and not (out and out.resolve() != path.resolve()):
+        folder = _latest_copy(folder)
     if not failed_targets(folder):
         folder.check_open()
     check_untouched(folder)
@@ -78,11 +94,13 @@ def taken_up(planned: PlannedStudy, path: Path) -> RunFolder:
 
 def _carry_on(planned: PlannedStudy, path: Path, options: StudyOptions, ask: Ask) -> RunFolder:
     """A sealed folder never changes, so its failed servers are tried again in a copy."""
-    folder = taken_up(planned, path)
-    _agree_to_launches(planned.left_of(folder), options, ask)
+    folder = taken_up(planned, path, options.out)
+    if (left := planned.left_of(folder)).launches:
+        check_all_down(folder)
+    _agree_to_launches(left, options, ask)
     if not folder.sealed:
         return folder
-    first = folder.path.resolve()
+    first = path.resolve()
     beside = (first.with_name(f"{first.name}-{number}") for number in itertools.count(2))
     named = options.out if options.out and options.out.resolve() != first else None
     return folder.copy_evidence(named or next(place for place in beside if not place.exists()))

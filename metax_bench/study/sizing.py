@@ -70,6 +70,9 @@ class Sizing:
             return self.figures(best._replace(load=1e15, tokens_per_s=1e15, calls_per_s=1e15))
         load = max(best.load, missed.load - 1) if missed.kind == "users" else missed.load
         close = load <= best.load * 1.13  # as close as a search comes
+        if not (close or missed.tokens_per_s):  # nothing was written there, so at best it would have kept in step
+            tokens, calls = (rate and rate * load / best.load for rate in (best.tokens_per_s, best.calls_per_s))
+            missed = missed._replace(tokens_per_s=tokens, calls_per_s=calls)
         return self.figures(best if close else missed._replace(load=load))
 
     def measurements(self) -> Iterator[Measurement]:

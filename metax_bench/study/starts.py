@@ -16,7 +16,8 @@ from metax_bench.evidence.record import Operation
 from metax_bench.evidence.summary import Measurement
 from metax_bench.study.plan import LAUNCH_PHASE, STUDY, Member, StudySettings
 
-Mishap = Literal["not_started", "unusable", "died"]
+Mishap = Literal["not_started", "unusable", "died", "cut_off"]
+OVERLOADED, LEFT_UP = "overloaded", "left_up"  # after these, what was measured stands
 
 
 def note(study: RunFolder, **fields: object) -> None:
@@ -34,6 +35,16 @@ def note_failure(study: RunFolder, target: str, kind: Mishap, reason: str, log: 
     note(study, phase=LAUNCH_PHASE, ok=False, error_kind=kind, error=reason, detail=detail)
 
 
+def note_overload(study: RunFolder, target: str, reason: str, log: str, run: str) -> None:
+    detail = {"target": target, "log": log, "cut": run}
+    note(study, phase=LAUNCH_PHASE, ok=False, error_kind=OVERLOADED, error=reason, detail=detail)
+
+
+def note_left_up(study: RunFolder, target: str, ledger_id: str) -> None:
+    detail = {"target": target, "ledger_id": ledger_id}
+    note(study, phase=LAUNCH_PHASE, ok=False, error_kind=LEFT_UP, error="`down` failed.", detail=detail)
+
+
 @dataclasses.dataclass
 class Starts:
     lines: list[Operation]
@@ -43,7 +54,18 @@ class Starts:
         return cls([line for line in read_lines(study.operations_file, Operation) if line.phase == LAUNCH_PHASE])
 
     def of(self, target: str | None) -> list[Operation]:
-        return [line for line in self.lines if line.detail.get("target") == target]
+        """Its starts and its failures."""
+        own = (line for line in self.lines if line.detail.get("target") == target)
+        return [line for line in own if line.error_kind not in (OVERLOADED, LEFT_UP)]
+
+    def overload(self, member: Member) -> Operation | None:
+        return next((line for line in reversed(self.lines) if line.detail.get("cut") == member.name), None)
+
+    @property
+    def left_up(self) -> dict[str, str]:
+        """The targets whose `down` failed, by their ids in the ledger."""
+        failed = (line.detail for line in self.lines if line.error_kind == LEFT_UP)
+        return {str(detail.get("ledger_id")): str(detail.get("target")) for detail in failed}
 
     def failure(self, target: str | None) -> Operation | None:
         """How its latest start ended, if that was badly."""
@@ -100,5 +122,7 @@ class Launches:
                 yield Flag.of(
                     code, case=last.error_kind, **about, log=last.detail.get("log"), run=last.detail.get("run")
                 )
+        if left_up := list(dict.fromkeys(self._starts.left_up.values())):
+            yield Flag.of("down_failed", names=left_up)
         if self._targets and len(names) > 1:
             yield Flag("one_at_a_time")

@@ -23,6 +23,7 @@ _MISHAPS = {
     "not_started": ("did not start", "未能启动"),
     "unusable": ("could not be measured", "无法测量"),
     "died": ("died while measured", "测量期间退出"),
+    "cut_off": ("lost its connection", "连接中断"),
 }
 _LOAD_WORDS = {
     "user": ("{} user", " {} 名用户"),
@@ -38,9 +39,9 @@ def log_lines(failure: Flag) -> list[str]:
 
 def _last_words(failure: Flag) -> str:
     """The log from its last error on, since a dying server often goes on to print its usage, or to tidy up."""
-    lines = [line.strip() for line in log_lines(failure)] or [str(failure.params["reason"])]
+    lines = [line.strip() for line in log_lines(failure)] if failure.params["case"] != "cut_off" else []
     errors = [place for place, line in enumerate(lines) if _AN_ERROR.search(line)]
-    text = " / ".join(lines[errors[-1] if errors else -1 :])
+    text = " / ".join(lines[errors[-1] :] if errors else [str(failure.params["reason"]), *lines[-1:]])
     return text if len(text) <= LOG_IN_A_ROW else f"{text[:LOG_IN_A_ROW]}…"
 
 
@@ -72,7 +73,6 @@ class SweepPage:
             places = [each.value or 0 for each in self.page.all("rank", model)]
             return (
                 model != self.best,
-                not self.value("within_noise", model),
                 not places,
                 sum(places),
                 self.value("qualifies", model) == 0,
@@ -97,6 +97,11 @@ class SweepPage:
         return next((flag for flag in self.page.failures if flag.params["model"] == model), None)
 
     def result(self, model: str) -> str:
+        loads = ", ".join(number(flag.params["load"]) for flag in self.page.overloads if flag.params["model"] == model)
+        died = self.page.say(f"; died at a load of {loads}", f"；负载为 {loads} 时退出")
+        return self._standing(model) + (died if loads else "")
+
+    def _standing(self, model: str) -> str:
         say, done = self.page.say, self.find("runs_finished", model)
         if failure := self.failure(model):
             return say(*_MISHAPS[failure.params["case"]])
@@ -138,6 +143,7 @@ class SweepPage:
         )
         if page.all("max_load", best):
             yield say(f"They hold {self._figures_in_words(best)}.", f"该组合可承受{self._figures_in_words(best)}。")
+        yield from (flag.message for flag in page.overloads if flag.params["model"] == best)
         for second in (model for model in self._qualified[1:2] if page.all("rank", model)):
             flags, figures = self.spelt(second), self._figures_in_words(second)
             yield say(f"The next best ({flags}) hold {figures}.", f"其次是 {flags}，可承受{figures}。")

@@ -16,6 +16,7 @@ GREY = "#c3c8d0"
 def plot_sweep(ax: Axes, sweep: SweepPage, case: str) -> None:
     """The throughput of each combination at the highest load within the limits, under one shape."""
     say, models = sweep.page.say, sweep.models[:MOST_BARS]
+    overloaded = {flag.params["model"] for flag in sweep.page.overloads}
     for place, model in enumerate(models):
         tokens, ranked = sweep.value(sweep.throughput, model, case), sweep.value("rank", model, case)
         first = model == sweep.best if sweep.best else ranked == 1
@@ -25,7 +26,7 @@ def plot_sweep(ax: Axes, sweep: SweepPage, case: str) -> None:
         words = [say(f"{number(tokens)} at a load of {load}", f"{number(tokens)}，负载 {load}")] if tokens else []
         if words and (cards := sweep.value("cards_needed", model, case)):  # which outranks the bar's length
             words[0] += say(f", cards needed: {number(cards)}", f"，需 {number(cards)} 张卡")
-        words += [sweep.result(model)] if ink != GREY or not ranked else []
+        words += [sweep.result(model)] if ink != GREY or not ranked or model in overloaded else []
         tone = ALARM if sweep.failure(model) else INK if ranked or first else FAINT
         text = say("; ", "；").join(words)
         ax.annotate(

@@ -194,6 +194,11 @@ def differences(page: "StudyPage") -> list[Part]:
         "Under load, each shape and level is a test of its own. results.xlsx has each with its interval.",
         "负载测试中，每种长度组合的每一档各算一项检验。results.xlsx 列出了每一项及其区间。",
     )
+    if page.flagged("one_at_a_time"):
+        note += say(
+            " A verdict is about the two starts that were measured, and does not show that the settings are the cause.",
+            "各项结论只针对所测的那两次启动，不能说明差异由配置造成。",
+        )
     return [Table(say("Each target against the baseline", "各目标与基准的对比"), header, rows, 4, note)] if rows else []
 
 

@@ -44,14 +44,27 @@ WORDING: Wording = {
         "The server of {name} died while it was measured. {reason}",
         "{name} 的服务器在测量期间退出。{reason}",
     ),
+    "server_failed.cut_off": (
+        "The connection to {name} broke while it was measured. {reason}",
+        "测量期间，与 {name} 的连接中断。{reason}",
+    ),
+    "overloaded": (
+        "The server of {name} died at a load of {load:,g} in {shape}, so keep it to the levels that it met.",
+        "{name} 的服务器在 {shape}、负载为 {load:,g} 时退出，因此须把负载控制在已达标的档位之内。",
+    ),
+    "down_failed": (
+        "`down` failed for {names}, which may have cost more than is shown. metax-bench down removes what is left.",
+        "{names} 的 `down` 命令失败，实际费用可能高于所示。可用 metax-bench down 清除残留。",
+    ),
     "failed_before": (
         "{name} was started again after it had failed (times: {times}), so it may not be stable. {reason}",
         "{name} 曾发生 {times} 次故障，之后重新启动，因此可能不够稳定。{reason}",
     ),
     "one_at_a_time": (
-        "The targets were measured one after another, not in turns, so whatever else changed on the machine meanwhile "
-        "looks like a difference between them.",
-        "各目标是先后测量的，并非轮流进行，因此期间机器上的其他变化也会表现为它们之间的差异。",
+        "Each target had one turn, after another's, so even a gap beyond the noise may come from the machine or from "
+        "that start. Before you rely on the order, measure the best few again, listed in reverse.",
+        "各目标先后各测了一轮，因此即使差距超出噪声，也可能来自机器状态或那一次启动。"
+        "在依据这一名次作决定之前，请把最好的几个倒序列出，再测一次。",
     ),
     "whole_servers": (
         "The combinations of {sweep} are ranked as whole servers. If they use different numbers of cards, let hardware "

@@ -148,6 +148,9 @@ def test_no_mcp_tool_starts_a_server_and_all_share_the_users(monkeypatch):
         target_file(command=tiny("edited"))
         with pytest.raises(mb.SettingsError, match="no tool starts"):
             use(runner, "list_models")
+    target_file(command=tiny("n={n}"), sweep={"n": [1, 2]})
+    with contextlib.closing(mcp_server.ToolRunner(yes=True)) as runner, pytest.raises(mb.SettingsError, match="sweep"):
+        use(runner, "benchmark", runs=1)
     assert starts() == 1
 
 

@@ -78,7 +78,10 @@ def test_each_server_is_started_once_and_alone_and_the_page_names_the_best_flags
     assert summary.find("study.ready_s", "mock", target="own-sound").value > 0
     assert "Choose own-sound." in page and "The best flags of own under the limits are seats=2, kind=sound." in page
     assert "| own-broken | 2 | broken | did not start: error: no such 参数 |" in page
-    assert r"| own-fragile | 2 | fragile | died while measured: =MACA out of \<b\>memory" in page
+    assert (
+        r"| own-fragile | 2 | fragile | died while measured: The server ended with exit code 9. / =MACA out of \<b\>memory"
+        in page
+    )
     assert "<b>" not in folder.html_file.read_text("utf-8") and "sweep" in folder.figure_names()
     assert folder.runs()["capacity-own-fragile.failed"].summary.status == "partial"
     assert verify(folder).verdict == "verified"
@@ -119,7 +122,8 @@ def test_resuming_starts_only_what_failed_and_leaves_the_sealed_folder_alone(cli
     assert (again.code, starts()[3:], folder.seal_file.read_bytes()) == (0, ["9 broken alone", "9 fragile alone"], seal)
     assert "3 个完成了测量" in again.out and "s-fragile 曾发生 1 次故障" in again.out
     assert not any(values(mb.RunFolder("out-2").summary, "failed").values()) and verify("out-2").verdict == "verified"
-    assert "finished and sealed" in cli("study", "study.yaml", "--resume", "out-2").err
+    for repeated in ("out-2", "out"):
+        assert "finished and sealed" in cli("study", "study.yaml", "--resume", repeated).err
 
 
 def test_a_dry_run_starts_nothing_and_a_file_in_a_runs_folder_is_never_launched(folder, cli):

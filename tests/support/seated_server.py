@@ -1,7 +1,7 @@
 """A server to sweep: seated_server.py PORT SEATS KIND. It refuses a call while it holds SEATS.
 
 KIND `broken` does not start and `fragile` dies at its third call, until there is a file called mended. `other` gives
-other replies. Each start is a line of starts.txt, which says whether an earlier server was still there.
+other replies, and `tight` dies when its seats are full. Each start is a line of starts.txt, which says whether an earlier server was still there.
 """
 
 import os
@@ -33,6 +33,9 @@ def reply(_):
         print("=MACA out of <b>memory</b>", flush=True)
         os._exit(9)
     if not seats.acquire(blocking=False):
+        if kind == "tight":
+            print("MACA out of memory", flush=True)
+            os._exit(9)
         return Response(429)
     time.sleep(float(os.environ.get("SEATED_S", "0")))
     seats.release()
