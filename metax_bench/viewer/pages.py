@@ -86,8 +86,11 @@ def _figure(request: PageRequest) -> bytes:
 
 
 def _verification(request: PageRequest) -> bytes:
-    found = None if request.run.state() == "running" else request.run.verification()
-    return request.render("run_verification.html", document=found and verification_document(found, request.say))
+    run, document = request.run, None
+    if run.state() != "running":
+        document = verification_document(run.verification(), request.say)
+        request.words(run).put_into(document.sections, run.summary.measurements if run.summary else ())
+    return request.render("run_verification.html", document=document)
 
 
 def _lines(request: PageRequest) -> bytes:
@@ -164,11 +167,13 @@ def _compare(request: PageRequest) -> bytes:
     runs = comparable.baseline_first(runs)
     with ANALYSING:
         comparison = compare([run.folder.path for run in runs], request.say)
+    document = comparison_document(comparison)
+    request.words(runs[0]).put_into(document.sections, ())
     groups = [] if comparison.comparable else comparable.groups(sorted(runs, key=attrgetter("started"), reverse=True))
     return request.render(
         "compare.html",
         runs=runs,
-        document=comparison_document(comparison),
+        document=document,
         groups=[group for group in groups if len(group.runs) < len(runs)],
     )
 

@@ -115,7 +115,6 @@ WORDING: Wording = {
     "field.metrics": ("Metrics", "评分指标"),
     "field.judge": ("Judge", "评判模型"),
     "field.rubric_sha256": ("Digest of the rubric", "评判准则摘要"),
-    "field.system": ("System message", "系统提示词"),
     "field.cpu_s": ("Processor time (s)", "处理器时间（秒）"),
     "field.memory_bytes": ("Memory (bytes)", "内存（字节）"),
     "field.publish_questions": ("Questions published", "是否公开题目"),
