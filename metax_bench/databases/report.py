@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from metax_bench.databases.explanation import RepeatExplainer
 from metax_bench.databases.results import PERCENTILES
 from metax_bench.evidence.summary import Measurement
 from metax_bench.language import Language, Wording
@@ -29,6 +30,7 @@ def measurement_wording(rates: Names, operations: Names) -> Wording:
 class RepeatsLayout(Layout):
     rates: ClassVar[Names]
     operations: ClassVar[Names]
+    explainer = RepeatExplainer
 
     @property
     def system(self) -> str:
@@ -38,7 +40,8 @@ class RepeatsLayout(Layout):
         """With their labels. A suite that has only one kind of work has the group None."""
         return {None: ""}
 
-    def benchmark(self) -> "Benchmark":
+    @staticmethod
+    def benchmark() -> "Benchmark":
         raise NotImplementedError
 
     def find(self, name: str, group: str | None = None) -> Measurement | None:

@@ -49,6 +49,11 @@ class InstanceExplainer(Explainer):
         say = self.say
         if patch := self._kept(item, PATCH_FILE):
             yield Quote(say("The patch", "补丁"), patch, "diff")
+        elif calls := self.records.calls_of(item):
+            yield Paragraph(
+                say("The agent left no patch. This is its last turn.", "智能体没有留下补丁。以下是它的最后一轮。")
+            )
+            yield from [Notice(error)] if (error := self.error_of(calls[-1])) else self.reply_of(calls[-1]["id"])
         for name, title in (
             (TESTS_FILE, say("The tests' output", "测试输出")),
             (LOG_FILE, say("The harness's log", "评测程序的日志")),

@@ -117,4 +117,5 @@ WORDING: Wording = {
         "{n} instances in a row failed through no fault of the model.",
         "连续 {n} 个实例因模型之外的原因而失败。",
     ),
+    "suite.swebench": ("SWE-bench", "SWE-bench"),
 }

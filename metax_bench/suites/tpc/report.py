@@ -56,6 +56,9 @@ WORDING: Wording = {
     "field.correct": ("Correct", "正确"),
     "field.difference": ("Difference", "差异"),
     "field.result_sha256": ("Digest of the result", "结果摘要"),
+    "field.extension": ("Extension", "扩展"),
+    "suite.tpch": ("TPC-H", "TPC-H"),
+    "suite.tpcds": ("TPC-DS", "TPC-DS"),
 }
 
 

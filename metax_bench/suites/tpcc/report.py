@@ -24,6 +24,7 @@ TRANSACTIONS = {
 }
 WORDING: Wording = {
     **OF_REPEATS,
+    "suite.tpcc": ("TPC-C", "TPC-C"),
     **measurement_wording(RATES, TRANSACTIONS),
     "field.warehouses": ("Warehouses", "仓库数"),
     "field.terminals": ("Terminals", "终端数"),
@@ -44,7 +45,8 @@ class TpccLayout(RepeatsLayout):
     rates, operations, wording = RATES, TRANSACTIONS, WORDING
     headlines = ("new_orders_per_min.p50",)
 
-    def benchmark(self) -> "Benchmark":
+    @staticmethod
+    def benchmark() -> "Benchmark":
         from metax_bench.suites.tpcc.evaluate import TPCC
 
         return TPCC

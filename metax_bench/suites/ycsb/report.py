@@ -23,6 +23,7 @@ OPERATIONS = {
 }
 WORDING: Wording = {
     **OF_REPEATS,
+    "suite.ycsb": ("YCSB", "YCSB"),
     **measurement_wording(RATES, OPERATIONS),
     "field.workloads": ("Workloads", "负载"),
     "field.records": ("Records", "记录数"),
@@ -35,7 +36,8 @@ class YcsbLayout(RepeatsLayout):
     rates, operations = RATES, OPERATIONS
     wording, headlines = WORDING, ("ops_per_s.p50",)
 
-    def benchmark(self) -> "Benchmark":
+    @staticmethod
+    def benchmark() -> "Benchmark":
         from metax_bench.suites.ycsb.evaluate import YCSB
 
         return YCSB
