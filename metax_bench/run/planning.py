@@ -146,6 +146,8 @@ def start(
 @contextlib.contextmanager
 def planned(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXClient | ClientGroup | None"]]:
     """The plan that a suite and its options give, and the client that will carry it out."""
+    if options.resume:
+        suite.resuming(RunFolder.open(options.resume).plan)
     own = suite.settings()  # one of the same name has taken the flag, as a scored suite's temperature does
     request = RequestOptions(**{name: value for name, value in options.given().items() if own.get(name) != value})
     with contextlib.ExitStack() as stack:

@@ -11,7 +11,7 @@ from metax_bench.config.options import Options
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
     from metax_bench.client.group import ClientGroup
-    from metax_bench.evidence.plan import Block
+    from metax_bench.evidence.plan import Block, Plan
     from metax_bench.load.job import Job
 
 
@@ -66,6 +66,9 @@ class Suite(Options, ABC):
         A suite that holds its targets against the first must then take that one's part from its folder.
         """
         return self
+
+    def resuming(self, plan: "Plan") -> None:
+        """Told before `resolve`, if a run is resumed: what that run left behind may then be taken over."""
 
     @abstractmethod
     def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import duckdb
 
 from metax_bench.errors import MetaXError, SettingsError
+from metax_bench.processes.folders import temporary_folder
 
 VERSION = duckdb.__version__
 SYSTEM = f"duckdb-{VERSION}"
@@ -87,8 +87,8 @@ class Warehouse:
         if file is None:
             self.rows(f"CALL {generator}(sf = {scale!r})")
             return
-        with tempfile.TemporaryDirectory(prefix=f"{file.name}.", dir=file.parent, ignore_cleanup_errors=True) as drafts:
-            self.open(draft := Path(drafts, file.name), writable=True)
+        with temporary_folder(f"{file.name}.", file.parent) as drafts:
+            self.open(draft := drafts / file.name, writable=True)
             self.generate(generator, scale, None)
             self.rows("CHECKPOINT; USE memory; DETACH warehouse")
             file.touch(exist_ok=False)  # another program may have taken the name meanwhile
@@ -105,7 +105,7 @@ def _literal(path: Path) -> str:
 
 @contextlib.contextmanager
 def warehouse(tick: Callable[[], None] = lambda: None) -> Iterator[Warehouse]:
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as worker:
-        opened = Warehouse(Path(scratch), worker, tick)
+    with temporary_folder() as scratch, ThreadPoolExecutor(1) as worker:
+        opened = Warehouse(scratch, worker, tick)
         with opened.connection:
             yield opened
