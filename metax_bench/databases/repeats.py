@@ -19,7 +19,7 @@ from metax_bench.databases.results import PERCENTILES, Files, RepeatError, Resul
 from metax_bench.databases.stores import DatabaseError, Store, check_installed
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.flags import Flag
-from metax_bench.evidence.plan import Block
+from metax_bench.evidence.plan import Block, Plan
 from metax_bench.evidence.record import Operation
 from metax_bench.harness.java import JavaProgram, complaint
 from metax_bench.harness.kept import kept
@@ -45,6 +45,10 @@ class Repeat:
     operation: Operation
     program: JavaProgram
     output: str = ""  # of the latest step
+
+    @property
+    def mark(self) -> str:
+        return _mark(self.job.plan)
 
     def step(self, name: str, *arguments: str | Path, timed_s: int | None = None, **given: Any) -> None:
         """Run the harness, and keep what it printed as NAME.log. `given` goes to `Workspace.run`."""
@@ -81,6 +85,13 @@ class Repeats(Options, ABC):
     harness: Path | None = option(None, "The harness's folder.")
     runs: int = option(6, "Repeats, each on freshly loaded data. An interval needs 6.", least=1)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._mark = ""  # of the run that is resumed or under way
+
+    def resuming(self, plan: Plan) -> None:
+        self._mark = _mark(plan)
+
     @abstractmethod
     def open_store(self, address: Address) -> Store: ...
 
@@ -91,7 +102,7 @@ class Repeats(Options, ABC):
 
     @abstractmethod
     def measure(self, repeat: Repeat) -> None:
-        """Load the empty store, run the timed work and keep its files."""
+        """Load the empty store under the repeat's mark, run the timed work and keep its files."""
 
     @staticmethod
     @abstractmethod
@@ -146,7 +157,8 @@ class Repeats(Options, ABC):
             raise SettingsError(
                 f"{self.address} is {system}, not {', '.join(models)}. Name that, or leave out --model."
             )
-        self._guard()
+        with self._guarded():
+            pass
         return [
             Block(model=system, kind="operation", group=f"{item} {n + 1}", count=1, items=[item])
             for n in range(self.runs)
@@ -158,22 +170,31 @@ class Repeats(Options, ABC):
         latencies = [f"{operation}_ms.p{percentile}" for operation in operations for percentile in PERCENTILES]
         return [f"{self.name}.{name}" for name in (*spreads, "success_rate", *latencies)]
 
-    def _guard(self) -> None:
-        if not self.replace and (held := self.store.held()):
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self.store.lock() as alone:
+            if not alone:
+                raise SettingsError(f"Another run is using {self.address}. Wait for its end, or name another database.")
+            self._check_names()
+            self.store.check_harmless()
+            yield
+
+    def _check_names(self) -> None:
+        if not self.replace and (held := self.store.held()) and not (self._mark and self.store.is_marked(self._mark)):
             more = f" and {len(held) - MOST_NAMED:,} more" if len(held) > MOST_NAMED else ""
             raise SettingsError(
                 f"{self.address} already holds {', '.join(held[:MOST_NAMED])}{more}, under names that {self.name} "
-                "uses. Nothing was changed. Name another database or, if they may be deleted (a run that was "
-                "killed or lost its server leaves them), give --replace."
+                "uses. Nothing was changed. If a run that was cut short left them, --resume it. Otherwise name "
+                "another database or, if they may be deleted, give --replace."
             )
-        self.store.check_harmless()
 
     def run(self, job: "Job") -> None:
-        self._guard()  # again, since a notebook or an assistant may have planned long ago
+        self.resuming(job.plan)
         places = {"<harness>": self.program[0].folder, "<java>": self.program[0].java.resolve().parents[1]}
         if self.address.kind == "sqlite":
             places["<folder>"] = Path(self.address.name).parent
-        with workspace(job, _secrets(self.store.address), places) as space, self._left_empty():
+        # Guarded again, since a notebook or an assistant may have planned long ago.
+        with self._guarded(), workspace(job, _secrets(self.store.address), places) as space, self._left_empty():
             for operation in owed_operations(job):
                 with attempt(job, operation):
                     self._repeat(Repeat(job, space, operation, self.program[0]))
@@ -203,6 +224,11 @@ class Repeats(Options, ABC):
                 self.store.leave()
             except DatabaseError as error:
                 print(one_line(f"The benchmark's data may still be in {self.address}: {error.cause}."), file=sys.stderr)
+
+
+def _mark(plan: Plan) -> str:
+    """It goes into SQL, and anyone may have written a plan."""
+    return "metax-bench run " + re.sub(r"[^0-9a-z]", "", plan.run_id)
 
 
 def _secrets(address: Address) -> list[str]:

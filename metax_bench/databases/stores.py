@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
+from filelock import FileLock, Timeout
+
 from metax_bench.databases.address import PASSWORD_VARIABLE, Address
 from metax_bench.errors import SettingsError
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     import psycopg
 
 CONNECT_S, LOCK_S, SILENCE_S = 10, 30, 120
+LOCK_KEY = int.from_bytes(b"metax")
 CHECK_ADDRESS = f"Check the server, --database and {PASSWORD_VARIABLE}."
 
 
@@ -54,6 +57,14 @@ class Store(ABC):
     def clear(self) -> None:
         """Remove them."""
 
+    @abstractmethod
+    def is_marked(self, mark: str) -> bool:
+        """Whether all that `clear` would remove bears a run's mark. The mark is in the data, and goes with it."""
+
+    @abstractmethod
+    def lock(self) -> contextlib.AbstractContextManager[bool]:
+        """Whether we have the database to ourselves. The lock ends with our process, however that ends."""
+
     def check_harmless(self) -> None:  # noqa: B027
         """Raise SettingsError if clearing or filling would reach anything else."""
 
@@ -72,6 +83,10 @@ class SqlStore(Store):
         return int(self.rows(f"SELECT count(*) FROM {table}")[0][0])
 
 
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
 class Postgres(SqlStore):
     def __init__(self, address: Address, tables: Sequence[str]) -> None:
         super().__init__(address, tables)
@@ -81,8 +96,7 @@ class Postgres(SqlStore):
         with self._connection() as connection:  # the harness needs what libpq found in PGUSER or .pgpass
             self.address = dataclasses.replace(address, user=connection.info.user, password=connection.info.password)
 
-    @contextlib.contextmanager
-    def _connection(self) -> Iterator["psycopg.Connection[Any]"]:
+    def _connect(self) -> "psycopg.Connection[Any]":
         import psycopg
 
         at = self.address
@@ -91,16 +105,25 @@ class Postgres(SqlStore):
         fixed = {"host": at.host, "hostaddr": "", "port": at.port, "dbname": at.name, "options": ""}
         settings: dict[str, Any] = {**given, **fixed, "connect_timeout": CONNECT_S}
         try:
-            connection = psycopg.connect(**settings)
+            return psycopg.connect(**settings)
         except psycopg.Error as error:
             raise DatabaseError(at, str(error).partition("\n")[0].rpartition("failed: ")[2], CHECK_ADDRESS) from None
+
+    @contextlib.contextmanager
+    def _translated(self) -> Iterator[None]:
+        import psycopg
+
         try:
-            with connection:
-                connection.execute(f"SET LOCAL lock_timeout = '{LOCK_S}s'")
-                yield connection
+            yield
         except psycopg.Error as error:
             said = filter(None, [error.diag.message_primary, error.diag.message_detail])
-            raise DatabaseError(at, ": ".join(said) or error) from None
+            raise DatabaseError(self.address, ": ".join(said) or error) from None
+
+    @contextlib.contextmanager
+    def _connection(self) -> Iterator["psycopg.Connection[Any]"]:
+        with self._translated(), self._connect() as connection:
+            connection.execute(f"SET LOCAL lock_timeout = '{LOCK_S}s'")
+            yield connection
 
     def rows(self, sql: str) -> list[Any]:
         with self._connection() as connection:
@@ -124,6 +147,27 @@ class Postgres(SqlStore):
     def clear(self) -> None:
         if held := self.held():
             self.rows(f"DROP TABLE {', '.join(held)}")  # never CASCADE, which would take the user's views along
+
+    def mark(self, mark: str) -> None:
+        self.rows("; ".join(f"COMMENT ON TABLE {table} IS {_quoted(mark)}" for table in self.tables))
+
+    def is_marked(self, mark: str) -> bool:
+        comments = (self.rows(f"SELECT obj_description({_quoted(name)}::regclass, 'pg_class')") for name in self.held())
+        return all(comment == [(mark,)] for comment in comments)
+
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[bool]:
+        import psycopg
+
+        with contextlib.closing(self._connect()) as connection:
+            connection.autocommit = True  # an open transaction could hold vacuuming back
+            with self._translated():
+                ((taken,),) = connection.execute("SELECT pg_try_advisory_lock(%s)", [LOCK_KEY]).fetchall()
+            try:
+                yield taken
+            finally:
+                with contextlib.suppress(psycopg.Error):  # closing alone frees it later, and behind a pooler never
+                    connection.execute("SELECT pg_advisory_unlock(%s)", [LOCK_KEY])
 
     def check_harmless(self) -> None:
         if held := self.held():
@@ -179,15 +223,34 @@ class Sqlite(SqlStore):
         for table in self.held():
             self.rows(f"DROP TABLE {table}")
 
-    def copy_from(self, source: Path) -> None:
-        """Take another file's tables and indexes, in one transaction."""
+    def is_marked(self, mark: str) -> bool:
+        marked = self.rows(f"SELECT lower(name) FROM sqlite_master WHERE instr(sql, {_quoted(mark)})")
+        return all((table,) in marked for table in self.held())
+
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[bool]:
+        """By a file beside it, since the harness needs the database's own locks."""
+        try:
+            lock = FileLock(path := Path(f"{self.file.resolve()}.metax-lock")).acquire(blocking=False)
+        except Timeout:
+            yield False
+            return
+        try:
+            with lock:
+                yield True
+        finally:
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+    def copy_from(self, source: Path, mark: str) -> None:
+        """Take another file's tables and indexes, in one transaction. SQLite keeps a comment in a definition."""
         with self._connection() as connection:
             connection.execute("ATTACH ? AS source", [str(source)])
             connection.execute("BEGIN")
             for (definition,) in connection.execute(
                 "SELECT sql FROM source.sqlite_master WHERE sql NOT NULL"
             ).fetchall():
-                connection.execute(definition)
+                connection.execute(definition.replace("(", f"(/* {mark} */", 1))
             for table in self.tables:
                 connection.execute(f"INSERT INTO main.{table} SELECT * FROM source.{table}")
             connection.execute("COMMIT")

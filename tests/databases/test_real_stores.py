@@ -56,3 +56,21 @@ def test_redis_loses_only_keys_that_ycsb_writes_and_none_to_eviction(kind):
             store.check_harmless()
         with pytest.raises(SettingsError, match="METAX_DATABASE_PASSWORD"):
             Redis(read_address(server.bare_url, KINDS), 10).describe()
+
+
+@pytest.mark.parametrize("kind", ["redis", "postgres"])
+def test_one_run_has_the_database_and_its_mark_goes_with_its_data(kind):
+    with serving(kind) as server:
+        address = read_address(server.url, KINDS)
+        store = Redis(address, 10) if kind == "redis" else Postgres(address, ["item"])
+        for _ in range(2):
+            with store.lock() as first, store.lock() as second:
+                assert first and not second and server.names() == []
+        create = ["ZADD", "_indices", 1, "x"] if kind == "redis" else ["CREATE TABLE item (x int)"]
+        server.ask(*create)
+        store.mark("run 1")
+        assert store.is_marked("run 1") and not store.is_marked("run 2")
+        assert kind == "postgres" or store.count() == 1
+        store.clear()
+        server.ask(*create)
+        assert not store.is_marked("run 1")

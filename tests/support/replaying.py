@@ -1,5 +1,6 @@
 """A database suite whose harness is replaced by outputs that the real one wrote, and whose database is a list."""
 
+import contextlib
 import dataclasses
 from pathlib import Path
 
@@ -19,6 +20,12 @@ class Listed(Store):
 
     def clear(self):
         self.names.clear()
+
+    def is_marked(self, mark):
+        return self.names == [mark]
+
+    def lock(self):
+        return contextlib.nullcontext("in use" not in self.names)
 
 
 def replay(monkeypatch, suite, files_of):

@@ -36,7 +36,7 @@ DRIVERS = {  # BenchBase's profile, and the driver's class and jar
     "postgresql": ("postgres", "org.postgresql.Driver", "postgresql-*.jar"),
     "sqlite": ("sqlite", "org.sqlite.JDBC", "sqlite-jdbc-*.jar"),
 }
-LOAD = "--create=true", "--load=true"
+CREATE, LOAD = "--create=true", "--load=true"
 UNSAFE = "journal_mode=OFF&synchronous=OFF&locking_mode=EXCLUSIVE"
 RETRIES = 1_000_000  # after its usual 3, BenchBase gives a conflict up, and still counts it as throughput
 
@@ -105,12 +105,14 @@ class Tpcc(Repeats, Suite):
         assert isinstance(store, Postgres | Sqlite)
         (folder / "tpcc.xml").write_bytes(self._configuration())
         if isinstance(store, Postgres):
-            self._step(repeat, "load", store.jdbc_url(with_login=True), *LOAD)
+            self._step(repeat, "create", store.jdbc_url(with_login=True), CREATE)
+            store.mark(repeat.mark)
+            self._step(repeat, "load", store.jdbc_url(with_login=True), LOAD)
         else:
             # BenchBase would wait for the disk after each row, for many minutes. So it fills a scratch file, unsafely.
             if not (loaded := folder / "loaded.db").exists():
-                self._step(repeat, "load", f"jdbc:sqlite:{loaded.as_uri()}?{UNSAFE}", *LOAD)
-            store.copy_from(loaded)
+                self._step(repeat, "load", f"jdbc:sqlite:{loaded.as_uri()}?{UNSAFE}", CREATE, LOAD)
+            store.copy_from(loaded, repeat.mark)
         least = {"item": ITEMS} | {table: rows * self.warehouses for table, rows in ROWS_A_WAREHOUSE.items()}
         if any(store.count(table) < rows for table, rows in least.items()):  # its loader only logs an error
             raise RepeatError("load")

@@ -10,6 +10,7 @@ from metax_bench.databases.stores import CHECK_ADDRESS, CONNECT_S, SILENCE_S, Da
 from metax_bench.errors import SettingsError
 
 INDEX = "_indices"
+CHANNEL = "metax-bench"
 BATCH = 5000
 _RECORD = re.compile(rb"user[0-9]+")
 _FNV_OFFSET, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
@@ -74,6 +75,28 @@ class Redis(Store):
                 server.delete(*own[-BATCH:])
                 del own[-BATCH:]
 
+    def mark(self, mark: str) -> None:
+        """YCSB's scans go upwards from a finite score, so none meets it."""
+        with self._connection() as server:
+            server.zadd(INDEX, {mark: "-inf"})
+
+    def is_marked(self, mark: str) -> bool:
+        with self._connection() as server:
+            return server.type(INDEX) == b"zset" and server.zscore(INDEX, mark) is not None
+
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[bool]:
+        """A run listens on a channel, which writes no key."""
+        with self._connection() as server, server.pubsub() as listener:
+            listener.subscribe(CHANNEL)
+            listener.get_message(timeout=CONNECT_S)
+            try:
+                yield server.pubsub_numsub(CHANNEL)[0][1] == 1
+            finally:
+                with contextlib.suppress(Exception):  # the server may be gone
+                    listener.unsubscribe()
+                    listener.get_message(timeout=CONNECT_S)
+
     def check_harmless(self) -> None:
         info = self._info()
         if info.get("maxmemory") and (policy := info.get("maxmemory_policy")) != "noeviction":
@@ -86,4 +109,4 @@ class Redis(Store):
 
     def count(self) -> int:
         with self._connection() as server:
-            return int(server.zcard(INDEX))
+            return int(server.zcount(INDEX, "(-inf", "+inf"))

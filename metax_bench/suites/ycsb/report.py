@@ -29,6 +29,11 @@ WORDING: Wording = {
     "field.records": ("Records", "记录数"),
     "field.threads": ("Clients", "客户端数"),
     "field.operations": ("Most operations", "操作数上限"),
+    "short_repeats": (
+        "A repeat lasted only {seconds:g} s, so Java's warming up lowers the throughput and raises the latencies. "
+        "Let each last 60 s.",
+        "有的重复只持续了 {seconds:g} 秒，Java 预热会压低吞吐量、抬高时延。请让每次重复持续 60 秒。",
+    ),
 }
 
 

@@ -53,7 +53,7 @@ class Ycsb(Repeats, Suite):
     )
     records: int = option(100_000, "Records of 1 kB that are loaded before each repeat.", least=1)
     threads: int = option(4, "Clients at once, each with its own connection.", least=1)
-    duration: int = option(20, "A repeat's seconds.", least=1)
+    duration: int = option(60, "A repeat's seconds, which include Java's warming up.", least=1)
     operations: int | None = option(None, "End a repeat after so many operations, if it has time left.", least=1)
 
     def __post_init__(self) -> None:
@@ -106,6 +106,7 @@ class Ycsb(Repeats, Suite):
         if isinstance(store, Postgres):
             fields = ", ".join(f"field{n} text" for n in range(FIELDS))
             store.rows(f"CREATE TABLE {TABLE} (ycsb_key varchar(255) PRIMARY KEY, {fields})")
+        store.mark(repeat.mark)
         self._step(repeat, "load", "-load", {"operationcount": 0, "db.batchsize": 500, "jdbc.batchupdateapi": "true"})
         if (store.count(TABLE) if isinstance(store, Postgres) else store.count()) != self.records:
             raise RepeatError("load")

@@ -35,5 +35,5 @@ def test_on_postgres_a_restart_spoils_the_repeat_and_resuming_makes_it_again(cli
             server.start()
             said = child.communicate()[0]
         assert child.returncode == 1 and "finished no repeat" in said and MARKER not in said and has_ended(java)
-        check_finished(cli(*command, "--database", server.url, "--resume", "run", "--replace", "--json"))
+        check_finished(cli(*command, "--database", server.url, "--resume", "run", "--json"))
         assert server.names() == ["customers"]

@@ -92,5 +92,5 @@ def test_a_run_that_is_cut_short_gives_no_figure_and_leaves_no_process(kind, blo
         if blow == "down":
             server.start()
         assert server.names() == (["usertable"] if kind == "postgres" else [])
-        assert cli(*command, "--resume", "run", "--replace").code == 0
+        assert cli(*command, "--resume", "run").code == 0
         assert (server.names(), mb.verify("run").verdict, files_that_tell("run")) == ([], "verified", [])

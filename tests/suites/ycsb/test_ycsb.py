@@ -115,11 +115,25 @@ def test_a_failed_repeat_stops_the_run_and_is_made_again_on_resuming(ycsb, scrip
     script.held.append("usertable")
     refused = cli("run", "ycsb", "--resume", "run")  # the earlier --replace was for the earlier data
     assert (refused.code, script.held) == (2, ["usertable"]) and "--replace" in refused.err
-    resumed = cli("run", "ycsb", "--resume", "run", "--replace", "--json").json
+    script.held[:] = [f"metax-bench run {stopped.json['run_id']}"]
+    assert "already holds" in ycsb().err  # only the run that left it may take it over
+    resumed = cli("run", "ycsb", "--resume", "run", "--json").json
     assert (resumed["status"], resumed["measurements"][0]["n"]) == ("completed", 3)
     assert "a client had no connection" in resumed["flags"][0]["message"]
     lines = map(json.loads, Path("run/operations.jsonl").read_text().splitlines())
     assert [(line["group"], line["attempt"]) for line in lines] == [("a 1", 1), ("a 2", 1), ("a 2", 2), ("a 3", 1)]
+
+
+def test_a_database_that_another_run_is_using_is_not_even_replaced(ycsb, script):
+    script.held.append("in use")
+    refused = ycsb("--replace")
+    assert (refused.code, script.held) == (2, ["in use"]) and "Another run is using" in refused.err
+
+
+@pytest.mark.parametrize(("ms", "flagged"), [(3014, True), (30_000, False)])
+def test_a_repeat_that_is_much_warming_up_is_flagged(ycsb, script, ms, flagged):
+    script.append(lasting(ms))
+    assert ("lasted only 3 s" in ycsb("--runs", 1).out) == flagged
 
 
 def test_compare_tests_throughput_and_not_wall_time(ycsb, script, cli):
