@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +19,7 @@ from metax_bench import __version__
 from metax_bench.cli import guarded, spare_collections
 from metax_bench.cli.parsing import invoke
 from metax_bench.config import settings
+from metax_bench.config.extras import need_extra
 from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.failures import RUN_ENDING
 from metax_bench.recording.signals import on_ending_signals, undisturbed
@@ -199,8 +199,7 @@ def serve(*, max_calls: int = MOST_CALLS, yes: bool = False) -> int:
     """
     if max_calls < 0:
         raise SettingsError(f"--max-calls is {max_calls}. Give a whole number of at least 0.")
-    if not find_spec("mcp"):
-        raise SettingsError('The MCP SDK is missing. Install the extra: pip install "metax-bench[mcp]".')
+    need_extra("mcp", "The MCP server", "mcp")
     forget_placeholders()
     runner = ToolRunner(max_calls, yes)
 

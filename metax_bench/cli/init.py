@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from metax_bench.cli.parsing import invoke
+from metax_bench.config.extras import install_command
 from metax_bench.config.settings import starter_root
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import check_unsealed
@@ -75,7 +76,7 @@ def init(folder: Path, /) -> int:
         "\nNext, in that folder:",
         "  metax-bench --target sim                 try it on the simulator",
         "  metax-bench doctor                       after copying .env.example to .env, with your token",
-        "  jupyter lab notebooks/benchmark.ipynb    needs the lab extra",
+        f"  jupyter lab notebooks/benchmark.ipynb    after {install_command('lab')}",
         sep="\n",
     )
     return 0
