@@ -1,11 +1,9 @@
 """Runs of every suite and their daily log, as release 0.1.0 wrote them. They are never made again."""
 
-import shutil
-
+import kept_runs
 import pytest
 from common import ROOT
 from duckdb_extensions import extension
-from viewer_fixtures import Viewer, serving
 
 import metax_bench as mb
 from metax_bench import plugins
@@ -30,16 +28,9 @@ SUITES = [suite for suite in FLAGS if suite in plugins.installed("suites")]
 SEALED = [f"{suite}-{language}" for suite in SUITES for language in ("en", "zh")] + ["partial"]
 
 
-def numbers(summary):
-    return {(m.name, m.model, m.group): m.value for m in summary.measurements if m.value is not None}
-
-
 @pytest.mark.parametrize("name", SEALED)
 def test_a_kept_run_is_verified(name):
-    found = verify(KEPT / "runs" / name, log=KEPT / "logs")
-    assert (found.verdict, found.faults, found.changes) == ("verified", [], [])
-    assert mb.RunFolder(KEPT / "runs" / name).plan.schema == 1
-    assert found.checks["log"] == "passed"
+    kept_runs.check_verified(KEPT / "runs" / name, KEPT / "logs", schema=1)
 
 
 def test_a_kept_run_is_verified_with_its_digest_and_time_stamps():
@@ -52,13 +43,7 @@ def test_a_kept_run_is_verified_with_its_digest_and_time_stamps():
 def test_a_kept_run_is_reported_again_with_the_same_numbers(name, cli, request):
     if name.endswith("zh"):  # so each suite's figures are rendered once, and a missing glyph fails
         request.getfixturevalue("real_figures")
-    kept = mb.RunFolder(KEPT / "runs" / name)
-    cli("report", kept.path, "--out", "again", *(["--seal-partial"] if name == "partial" else []))
-    again, published = mb.RunFolder.open("again"), numbers(kept.summary)
-    assert {key: numbers(again.summary)[key] for key in published} == pytest.approx(published, rel=1e-4)
-    assert again.summary.fingerprints == kept.summary.fingerprints
-    assert again.calls_file.exists() == kept.calls_file.exists()
-    assert verify(again).verdict == "verified"
+    kept_runs.check_reported_again(cli, KEPT / "runs" / name, *(["--seal-partial"] if name == "partial" else []))
 
 
 @pytest.mark.parametrize("suite", [pytest.param(s, marks=pytest.mark.linux) if s == "humaneval" else s for s in SUITES])
@@ -72,27 +57,15 @@ def test_a_kept_run_is_compared_with_a_new_one(suite, cli):
 
 
 def test_every_kept_run_is_viewed_in_both_languages():
-    with serving(KEPT / "runs") as url, Viewer(base_url=url, trust_env=False, timeout=120) as viewer:
-        assert {*SEALED, "unfinished"} <= viewer.listed().keys()
-        for name in [*SEALED, "unfinished"]:
-            for language, heading in (("en", "How far to trust it"), ("zh", "可信程度")):
-                assert heading in viewer.page("report", run=name, lang=language).text
+    kept_runs.check_viewed_in_both_languages(KEPT / "runs", [*SEALED, "unfinished"])
 
 
 def test_the_unfinished_run_is_resumed(cli):
-    folder = mb.RunFolder(shutil.copytree(KEPT / "runs/unfinished", "unfinished"))
-    before = folder.calls_file.read_bytes(), folder.plan_file.read_bytes()
-    resumed = cli("run", "latency", "--resume", folder.path, "--json")
-    assert resumed.json["status"] == "completed", resumed.err
-    assert folder.calls_file.read_bytes().startswith(before[0]) and folder.plan_file.read_bytes() == before[1]
-    assert mb.read_log(folder.calls_file).to_pandas().ok.sum() == 12
-    assert verify(folder).verdict == "verified"
+    kept_runs.check_resumed(cli, KEPT / "runs/unfinished", calls=12)
 
 
 def test_the_logs_are_read_whole_and_reported(cli):
-    (log,) = (KEPT / "logs").iterdir()
-    assert mb.read_log(log).num_rows == len(log.read_bytes().splitlines())
-    assert cli("report", log, "--json").json["counts"]["made"] == mb.read_log(log).num_rows
+    kept_runs.check_log_is_read_whole(cli, KEPT / "logs")
     measurements = cli("report", KEPT / "stamped.jsonl", "--json").json["measurements"]
     median = next(m["value"] for m in measurements if m["name"] == "latency.ttft_ms.p50")
     assert median == STAMPED.summary.find("latency.ttft_ms.p50", "sim-fast").value
