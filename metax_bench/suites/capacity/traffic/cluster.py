@@ -7,7 +7,6 @@ is run once, on the worker that is named.
 import asyncio
 import contextlib
 import dataclasses
-import importlib.util
 import logging
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,6 +16,7 @@ import msgspec
 from metax_bench.client.group import ClientGroup
 from metax_bench.client.targets import Target
 from metax_bench.clocks import wall_time
+from metax_bench.config.extras import need_extra
 from metax_bench.errors import EvidenceError, MetaXError, SettingsError
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.notes import Note, logged_ids
@@ -49,8 +49,7 @@ class LostError(Exception):
 def access_to(clients: ClientGroup) -> Access:
     """What workers are told of the targets, once it is sure that they can be used and that no secret is among it."""
     targets = [client.target for client in clients.clients.values()]
-    if not importlib.util.find_spec("distributed"):
-        raise SettingsError('--workers and --scheduler need Dask. Install it with: pip install "metax-bench[cluster]"')
+    need_extra("cluster", "Load from --workers or --scheduler", "distributed")
     if any(map(_holds_a_secret, targets)):
         raise SettingsError(
             "Workers are never sent a secret, so the target's and the proxy's URLs may hold no password or query. "
