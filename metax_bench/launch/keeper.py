@@ -39,6 +39,11 @@ def _say(entry: Entry, words: str) -> None:
     _pass_on(f"\n{mark(entry.id)}{words}\n".encode())
 
 
+def _note_leaving(entry: Entry) -> None:
+    with contextlib.suppress(OSError):
+        msgspec.structs.replace(entry, leaving=True).write()
+
+
 def _keep(order: Order, over: threading.Event, scratch: Path) -> None:
     """What `up` leaves running, such as a port-forward, lives until the end."""
     entry, printed, done = order.entry, b"", False
@@ -47,6 +52,7 @@ def _keep(order: Order, over: threading.Event, scratch: Path) -> None:
         said, complained = (stack.enter_context((scratch / name).open("rb")) for name in ("out", "err"))
         up = Child(arguments_for(order.up), cwd=entry.folder, grace_s=order.grace_s, stdout=out, stderr=err)
         stack.enter_context(up)
+        stack.callback(_note_leaving, entry)
         while (
             not over.wait(0.05) and time.time() < entry.until
         ):  # by the calendar, which a sleeping laptop does not stop

@@ -16,6 +16,7 @@ from metax_bench.client.targets import redact
 from metax_bench.errors import MetaXError
 from metax_bench.evidence.encoding import pretty_json, read_json, timestamp
 from metax_bench.launch.commands import MARKER, arguments_for
+from metax_bench.launch.log import tell
 from metax_bench.launch.secrets import resolved, secrets_of
 from metax_bench.processes import Child
 from metax_bench.text import number, one_line
@@ -43,6 +44,7 @@ class Entry(msgspec.Struct, kw_only=True):
     until: float
     price_per_hour: float = 0
     currency: str = ""
+    leaving: bool = False  # its run is over, and `down` is next
 
     @property
     def file(self) -> Path:
@@ -114,6 +116,15 @@ class Entry(msgspec.Struct, kw_only=True):
     def forget(self) -> None:
         with self.held(patience_s=-1):
             self.file.unlink(missing_ok=True)
+
+
+def wait_for_downs(folder: Path) -> None:
+    """The `down` of a run that was just killed could remove what the next `up` brings up under the same name."""
+    for entry in entries()[0]:
+        if entry.leaving and entry.folder == str(folder) and entry.in_use:
+            tell(f"Waiting for the `down` of an earlier run: {entry}")
+            with entry.held(patience_s=-1):
+                pass
 
 
 def entries() -> tuple[list[Entry], list[str]]:

@@ -15,6 +15,7 @@ from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Launch
 from metax_bench.launch.errors import LaunchError, Remains
 from metax_bench.launch.far import Far
+from metax_bench.launch.ledger import wait_for_downs
 from metax_bench.launch.local import Local
 from metax_bench.launch.log import ServerLog, tell
 from metax_bench.launch.permission import UNNAMED_MODEL, check_agreed, check_source, permission
@@ -173,6 +174,8 @@ def launched(spec: LaunchSpec, target: Target, by_setting: bool) -> Iterator[Tar
 
     def start() -> Server:
         check_agreed(record, by_setting, spec.file)
+        if record.down:
+            wait_for_downs(spec.folder)
         server = Server(spec, record, secrets)
         server.start(target)
         return server

@@ -28,9 +28,10 @@ def fatal_levels(run: RunFolder, points: Sequence[LoadPoint]) -> list[LoadPoint]
 
 
 def with_misses(points: Sequence[LoadPoint], fatal: Sequence[LoadPoint]) -> list[LoadPoint]:
-    """What a dying server wrote is no throughput."""
+    """What a dying server wrote is no throughput, and the levels after its death were never really tried."""
     unknown = dict.fromkeys(("tokens_per_s", "user_tokens_per_s", "calls_per_s", "tokens_per_joule"))
-    return [point._replace(met=False, **unknown) if point in fatal else point for point in points]  # type: ignore[arg-type]
+    tried = (point for point in points if point not in fatal[1:])
+    return [point._replace(met=False, **unknown) if point in fatal else point for point in tried]  # type: ignore[arg-type]
 
 
 def held_lower_levels(run: RunFolder) -> bool:

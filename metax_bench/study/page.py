@@ -114,9 +114,9 @@ class StudyPage(Layout):
         users = number(need.users if need else None)
         return say(f"{users} users", f" {users} 名用户")
 
-    def span(self, name: str, model: str) -> str:
+    def span(self, name: str, model: str, in_unit: str | None = None) -> str:
         """One figure, or its range over the shapes."""
-        found = [each for each in self.all(name, model) if each.value is not None]
+        found = [each for each in self.all(name, model) if each.value is not None and in_unit in (None, each.unit)]
         ends = dict.fromkeys(number(pick(each.value or 0 for each in found)) for pick in (min, max)) if found else {}
         unit = found[0].unit if found and name.startswith("cost") else ""
         return f"{self.say(' to ', ' 至 ').join(ends)} {unit}".strip()

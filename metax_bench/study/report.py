@@ -52,6 +52,18 @@ class StudyLayout(StudyPage):
                     "如需重试，请在原命令后加上 --resume 和本文件夹。已有的测量结果会保留。",
                 )
             )
+        if self._has_several_shapes() and any(failure.params["case"] == "died" for failure in self.failures):
+            yield Paragraph(
+                say(
+                    "If a high level killed a server before its last shape, give each shape its own entry in a study's "
+                    "runs. The server is then started again after each death, and its lower levels count.",
+                    "如果服务器在测完所有长度组合之前因高负载而退出，请在研究文件的 runs 中为每种长度组合各写一项。"
+                    "这样每次退出后都会重新启动，较低的各档也会计入。",
+                )
+            )
+
+    def _has_several_shapes(self) -> bool:
+        return any(len(asked.get("shapes") or ()) > 1 for asked in self.settings.asked.values())
 
     def sheets(self) -> dict[str, list[list[str | float | None]]]:
         return {self.say("Sweep ", "参数扫描 ") + sweep.name: sweep.sheet() for sweep in self.sweeps if sweep.name}

@@ -117,8 +117,11 @@ class SweepPage:
 
     def _figures_in_words(self, model: str) -> str:
         say, span = self.page.say, self.page.span
-        load, unit = span("max_load", model), self.page.all("max_load", model)[0].unit
-        text = say(*_LOAD_WORDS.get("user" if (load, unit) == ("1", "users") else unit, _LOAD_WORDS[""])).format(load)
+        loads = {each.unit: span("max_load", model, each.unit) for each in self.page.all("max_load", model)}
+        text = say(" or ", "或").join(
+            say(*_LOAD_WORDS.get("user" if (load, unit) == ("1", "users") else unit, _LOAD_WORDS[""])).format(load)
+            for unit, load in loads.items()
+        )
         if tokens := span(self.throughput, model):
             a_card = say(" a card", "单卡") if self.throughput != "tokens_per_s" else ""
             text += say(f" at {tokens} tokens a second{a_card}", f"，{a_card}每秒 {tokens} 个 token")

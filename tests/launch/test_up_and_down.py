@@ -104,3 +104,13 @@ def test_a_down_that_fails_is_said_and_stays_in_the_ledger(cli):
     assert cli("down").code == 1 and cli("down", "--forget").code == cli("down", "other").code == 2 and servers()
     Path("stuck").unlink()
     assert cli("down", entries()[0][0].id).code == 0
+
+
+@slow
+def test_an_up_waits_for_the_down_of_a_run_that_was_killed():
+    cloud(down="echo going >> events; sleep 2; kill $(cat {id}.pid); echo down >> events")
+    with holder() as launcher:
+        launcher.kill()
+        eventually(lambda: "going" in events())
+    with mb.launching(yes=True), mb.MetaXClient("target.yaml"):
+        assert events() == ["json", "going", "down", "json"]

@@ -7,6 +7,8 @@ import pytest
 from common import ROOT
 
 import metax_bench as mb
+from metax_bench.analysis.load_points import LoadPoint
+from metax_bench.study.overload import with_misses
 from metax_bench.verify import verify
 
 SERVER = f"['{sys.executable}', -S, '{ROOT / 'tests/support/seated_server.py'}', '{{port}}', '{{seats}}', tight]"
@@ -22,14 +24,15 @@ def tight(seats, runs):
 
 
 def values(name):
-    return {
-        each.target: each.value for each in mb.RunFolder("out").summary.measurements if each.name == f"study.{name}"
-    }
+    """Of the first run."""
+    found = reversed(mb.RunFolder("out").summary.measurements)
+    return {each.target: each.value for each in found if each.name == f"study.{name}"}
 
 
 def test_the_level_that_kills_a_server_is_a_miss_and_its_other_runs_get_a_new_start(cli):
     capacity = "{suite: capacity, concurrency: [1, 2, 3, 4], runs: 6, limit: [ttft_ms.p50=60000]}"
-    ended = cli("study", tight([1, 2], f"{capacity}, {{suite: latency, runs: 1}}"), "--out", "out")
+    by_rate = "{suite: capacity, rate: [9], runs: 1, limit: [success_rate=1]}"
+    ended = cli("study", tight([1, 2], f"{capacity}, {by_rate}"), "--out", "out")
     assert (ended.code, verify("out").verdict) == (0, "verified")
     assert (values("max_load"), values("missed_load")) == (
         {"s-seats1": 1, "s-seats2": 2},
@@ -38,14 +41,22 @@ def test_the_level_that_kills_a_server_is_a_miss_and_its_other_runs_get_a_new_st
     assert values("runs_finished") == {"s-seats1": 2, "s-seats2": 2} and not any(values("failed").values())
     result, rest = Path("out/report.md").read_text("utf-8").split("## How far to trust it")
     assert "| best; died at a load of 3 |" in result and "so keep it to the levels that it met" in result
+    assert "They hold 2 users or 9 calls a second" in result
     assert "even a gap beyond the noise may come from the machine" in result
     assert "MACA out of memory" in rest and "--resume" not in rest
+
+
+def test_a_level_that_a_search_tried_on_a_dead_server_is_no_miss():
+    four, six, eight = (LoadPoint("m", "s", "users", n, n == 4, 9, 9, 9, None, "≤") for n in (4, 6, 8))
+    kept = with_misses([four, six, eight], [eight, six])
+    assert [(point.load, point.met, point.tokens_per_s) for point in kept] == [(4, True, 9), (8, False, None)]
 
 
 def test_a_server_that_dies_before_its_last_shape_does_not_qualify(cli):
     capacity = "{suite: capacity, shapes: [9/1, 9/2], concurrency: [1, 2], runs: 2, limit: [success_rate=1]}"
     assert cli("study", tight([1], capacity), "--out", "out").code == 1
     assert (values("failed"), values("qualifies")) == ({"s": 1}, {"s": 0})
+    assert "give each shape its own entry" in Path("out/report.md").read_text("utf-8")
 
 
 @pytest.mark.posix
