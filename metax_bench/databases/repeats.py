@@ -5,7 +5,7 @@ import dataclasses
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -91,6 +91,9 @@ class Repeats(Options, ABC):
 
     def resuming(self, plan: Plan) -> None:
         self._mark = _mark(plan)
+        with contextlib.suppress(SettingsError):  # the variable has the user and the folder, which the plan lacks
+            if self.database == str(read_address("", self.kinds)):
+                self.database = ""
 
     @abstractmethod
     def open_store(self, address: Address) -> Store: ...
@@ -119,8 +122,11 @@ class Repeats(Options, ABC):
         return Path(named).expanduser().resolve()
 
     @classmethod
+    def requirements(cls) -> Mapping[str, Callable[[], str]]:
+        return {cls.name: cls.check_machine}
+
+    @classmethod
     def check_machine(cls) -> str:
-        """For `doctor`."""
         program, title = cls.find_program(cls._harness_folder(), None)
         check_installed("psycopg", "redis", "setproctitle")
         return f"{title} runs on Java {program.java_version}."
@@ -189,7 +195,7 @@ class Repeats(Options, ABC):
             )
 
     def run(self, job: "Job") -> None:
-        self.resuming(job.plan)
+        self._mark = _mark(job.plan)
         places = {"<harness>": self.program[0].folder, "<java>": self.program[0].java.resolve().parents[1]}
         if self.address.kind == "sqlite":
             places["<folder>"] = Path(self.address.name).parent

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import importlib.util
 import os
 import re
 import sqlite3
@@ -14,6 +13,7 @@ from urllib.parse import quote, urlencode
 
 from filelock import FileLock, Timeout
 
+from metax_bench.config.extras import need_extra
 from metax_bench.databases.address import PASSWORD_VARIABLE, Address
 from metax_bench.errors import SettingsError
 
@@ -35,10 +35,7 @@ class DatabaseError(SettingsError):
 
 
 def check_installed(*modules: str) -> None:
-    if not all(map(importlib.util.find_spec, modules)):
-        raise SettingsError(
-            'The databases extra is not installed. Run: pip install redis "psycopg[binary]" setproctitle'
-        )
+    need_extra("databases", "Measuring a database", *modules)
 
 
 @dataclasses.dataclass
@@ -143,6 +140,11 @@ class Postgres(SqlStore):
             f"WHERE relname IN ({names}) AND nspname = ANY(current_schemas(false)) ORDER BY 1"
         )
         return [name for (name,) in found]
+
+    def in_other_case(self) -> list[str]:
+        """The tables of the schema that is written to whose names differ from the harness's only in case."""
+        found = self.rows("SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1")
+        return [name for (name,) in found if name.lower() in self.tables and name not in self.tables]
 
     def clear(self) -> None:
         if held := self.held():
@@ -257,8 +259,11 @@ class Sqlite(SqlStore):
 
     def leave(self) -> None:
         self.clear()
-        if self._is_ours and not self._objects():
-            self.file.unlink(missing_ok=True)
+        if self.file.exists() and not self._objects():
+            if self._is_ours:
+                self.file.unlink()
+            else:
+                self.rows("VACUUM")  # or it would keep its size
 
     def jdbc_url(self) -> str:
         return f"jdbc:sqlite:{self.file.as_uri()}"

@@ -3,6 +3,7 @@
 import pytest
 from database_servers import MARKER, serving
 
+import metax_bench as mb
 from metax_bench.databases.address import read_address
 from metax_bench.databases.stores import Postgres
 from metax_bench.errors import SettingsError
@@ -27,6 +28,9 @@ def test_postgres_loses_only_the_named_tables_and_never_a_view_of_them(monkeypat
         assert server.names() == ["Item", "item", "item", "item"]
         store.clear()
         assert server.names() == ["Item", "item"]
+        assert store.in_other_case() == ["Item"]
+        with pytest.raises(SettingsError, match='"Item", which BenchBase would take for its own item'):
+            mb.Tpcc(replace=True).open_store(store.address)
         assert store.describe()[1] == "fsync=off, synchronous_commit=on"
         with pytest.raises(SettingsError, match="password authentication failed") as refusal:
             Postgres(read_address(server.url.replace(MARKER, f"{MARKER}x"), KINDS), [])

@@ -50,3 +50,9 @@ def test_a_file_of_another_kind_is_refused_untouched():
     with pytest.raises(SettingsError, match="not a database"):
         sqlite_store("notes.db").held()
     assert Path("notes.db").read_text() == "my notes"
+
+
+def test_a_file_that_is_left_empty_gives_its_space_back():
+    store = sqlite_store("left.db", "CREATE TABLE item AS SELECT zeroblob(1000000)")
+    store.leave()
+    assert store.file.stat().st_size < 10_000

@@ -68,10 +68,13 @@ def _model_doubts(evidence: Evidence, model: str, own: pd.DataFrame) -> Iterator
         yield Flag.of("begun_again", model=model, count=again.nunique(), calls=len(again))
 
 
-def doubts(evidence: Evidence, table: pd.DataFrame) -> Iterator[Flag]:
+def doubts(evidence: Evidence, table: pd.DataFrame, patches: Patches) -> Iterator[Flag]:
     scaffold = evidence.plan.provenance.scaffold or {}
     for model, own in table.groupby("model", sort=False):
         yield from _model_doubts(evidence, str(model), own)
+        refused = (patches.get((str(model), name), "") for name in own["item"][own.status == "inapplicable"])
+        if stripped := sum(not patch.endswith("\n") for patch in refused):
+            yield Flag.of("stripped", model=model, count=stripped)
     if scaffold["origin"] != "published":
         yield Flag("own_instances")
     if scaffold["items"] < scaffold["of_items"]:

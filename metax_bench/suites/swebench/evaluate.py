@@ -106,5 +106,5 @@ def evaluate(evidence: Evidence) -> Evaluation:
     patches = kept_patches(evidence)
     files = {"predictions.jsonl": _predictions(patches)} if patches else {}
     return Evaluation(
-        measurements, list(doubts(evidence, table)), _items(table), files, list(faults(evidence, patches))
+        measurements, list(doubts(evidence, table, patches)), _items(table), files, list(faults(evidence, patches))
     )

@@ -7,11 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+from metax_bench.config.extras import install_command
 from metax_bench.errors import SettingsError
 
 GRADER, AGENT = "swebench", "mini-swe-agent"
 MAJOR_VERSIONS = {GRADER: "5", AGENT: "2"}
-INSTALL = "Install the extra, about 800 MB: pip install '.[swebench]' in metax-bench's folder."
+INSTALL = f"Install the extra, about 800 MB, with: {install_command('swebench')}"
 ANSWER_S = 30
 _OF_ENGINES = ("DOCKER_", "CONTAINER", "XDG_", "REGISTRY_AUTH_FILE", "DBUS_SESSION", "SSH_AUTH_SOCK", "STORAGE_")
 _VERSIONS = """

@@ -70,6 +70,11 @@ WORDING: Wording = {
         "{model} 在 {n:,} 个实例中有 {count:,} 个没有预测，均计为未解决。其余实例的解决率为 {share:share}；"
         "--only-predicted 只取这些实例。",
     ),
+    "stripped": (
+        "{model}: patches that did not apply lack their last line break, which git needs: {count:,}. "
+        "If they were stripped when saved, put it back.",
+        "{model}：有 {count:,} 个无法应用的补丁缺少末尾的换行符，而 git 需要它。若是保存时被去掉的，请补回。",
+    ),
     "no_reference": (
         "{model}: patches failed on instances that have no patch of their own to test the image with: {count:,}.",
         "{model}：有 {count:,} 个补丁未通过，而这些实例没有参考补丁可用来检验镜像。",

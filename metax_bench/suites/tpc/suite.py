@@ -1,7 +1,6 @@
 """The queries of TPC-H and TPC-DS on DuckDB, timed in rounds and held against reference answers."""
 
 import dataclasses
-import importlib.util
 import math
 import os
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
+from metax_bench.config.extras import need_extra
 from metax_bench.config.options import option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
@@ -70,13 +70,11 @@ class Tpc(Suite):
         return {**super().settings(), "scale": found.scale, "threads": found.threads, "queries": chosen}
 
     def resolve(self, models: list[str], client: "MetaXClient | ClientGroup | None") -> Work:
-        if not importlib.util.find_spec("duckdb"):
-            raise SettingsError(f"{self.name} needs DuckDB, which the tpc extra holds. Run: pip install duckdb")
+        items = list(self._workload.queries)
         from metax_bench.suites.tpc.warehouse import SYSTEM
 
         if models not in ([], [SYSTEM]):
             raise SettingsError(f"{self.name} measures {SYSTEM} here, not {', '.join(models)}. Leave out --model.")
-        items = list(self._workload.queries)
         return Work(
             blocks=[
                 Block(
@@ -95,6 +93,7 @@ class Tpc(Suite):
 
     @cached_property
     def _workload(self) -> Workload:
+        need_extra("tpc", self.name, "duckdb")
         from metax_bench.suites.tpc.warehouse import warehouse
 
         with warehouse() as duck:

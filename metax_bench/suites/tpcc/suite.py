@@ -1,7 +1,6 @@
 """TPC-C's transactions, run by BenchBase."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
@@ -64,10 +63,6 @@ class Tpcc(Repeats, Suite):
     warmup: int = option(10, "Seconds before those, which are not measured.", least=0)
 
     @classmethod
-    def requirements(cls) -> Mapping[str, Callable[[], str]]:
-        return {cls.name: cls.check_machine}
-
-    @classmethod
     def find_program(cls, folder: Path, kind: str | None) -> tuple[JavaProgram, str]:
         for needed in ("benchbase.jar", "config/plugin.xml", *([f"lib/{DRIVERS[kind][2]}"] if kind else [])):
             if not any(folder.glob(needed)):
@@ -80,7 +75,12 @@ class Tpcc(Repeats, Suite):
 
     def open_store(self, address: Address) -> Store:
         if address.kind == "postgresql":
-            return Postgres(address, TABLES)
+            if alike := (store := Postgres(address, TABLES)).in_other_case():
+                raise SettingsError(
+                    f'{address} has the table "{alike[0]}", which BenchBase would take for its own {alike[0].lower()}. '
+                    "Nothing was changed. Name another database."
+                )
+            return store
         driver = next(jar for jar in self.program[0].jars if jar.match(DRIVERS["sqlite"][2]))
         return Sqlite(address, TABLES, ".".join(driver.stem.rpartition("-")[2].split(".")[:3]))
 

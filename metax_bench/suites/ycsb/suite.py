@@ -2,7 +2,6 @@
 
 import dataclasses
 import sys
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -62,10 +61,6 @@ class Ycsb(Repeats, Suite):
         for name, count in (("records", self.records), ("operations", self.operations)):
             if count and not self.threads <= count <= LARGEST_COUNT:
                 raise SettingsError(f"--{name} is {count}. Give from {self.threads} (--threads) to {LARGEST_COUNT}.")
-
-    @classmethod
-    def requirements(cls) -> Mapping[str, Callable[[], str]]:
-        return {cls.name: cls.check_machine}
 
     @classmethod
     def find_program(cls, folder: Path, kind: str | None) -> tuple[JavaProgram, str]:

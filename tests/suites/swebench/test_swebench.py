@@ -224,3 +224,10 @@ def test_what_is_lacking_is_named_before_anything_starts(run):
 def test_no_tool_may_choose_the_images_and_scripts():
     with pytest.raises(SettingsError, match="cannot set 'data'"):
         checked(SweBench, {"data": toy.write_lines("data.jsonl", [toy.instance("a")])})
+
+
+def test_a_patch_that_lost_its_last_line_break_is_graded_as_given_and_pointed_out(run):
+    toy.write_lines("data.jsonl", map(toy.instance, ["whole", "stripped"]))
+    toy.write_predictions("theirs.jsonl", {"whole": toy.INAPPLICABLE, "stripped": toy.INAPPLICABLE.strip()})
+    run(None, "--predictions", "theirs.jsonl", "--out", "run")
+    assert value("swebench.instances.inapplicable") == 2 and "which git needs: 1." in flags()["stripped"].message

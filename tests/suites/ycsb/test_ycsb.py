@@ -124,6 +124,14 @@ def test_a_failed_repeat_stops_the_run_and_is_made_again_on_resuming(ycsb, scrip
     assert [(line["group"], line["attempt"]) for line in lines] == [("a 1", 1), ("a 2", 1), ("a 2", 2), ("a 3", 1)]
 
 
+def test_resuming_logs_in_as_the_variable_says(ycsb, script, cli, monkeypatch):
+    script.append(RECORDED["no-server"])
+    ycsb("--runs", 1, "--out", "run")
+    users, open_store = [], mb.Ycsb.open_store
+    monkeypatch.setattr(mb.Ycsb, "open_store", lambda suite, at: users.append(at.user) or open_store(suite, at))
+    assert (cli("run", "ycsb", "--resume", "run", "--dry-run").code, users) == (0, ["someone"])
+
+
 def test_a_database_that_another_run_is_using_is_not_even_replaced(ycsb, script):
     script.held.append("in use")
     refused = ycsb("--replace")
