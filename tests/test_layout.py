@@ -34,7 +34,9 @@ def test_deleting_a_suites_folder_and_entry_points_leaves_a_working_product(tmp_
     (kept / "entry_points.txt").write_text(re.sub(r".*suites\.tpc.*\n", "", installed.read_text("entry_points.txt")))
 
     def run(*arguments):
-        ended = subprocess.run([sys.executable, "-m", "metax_bench", *arguments], capture_output=True, text=True)
+        ended = subprocess.run(
+            [sys.executable, "-m", "metax_bench", *arguments], capture_output=True, encoding="utf-8", errors="replace"
+        )
         assert ended.returncode == 0, ended.stderr
         return ended.stdout
 

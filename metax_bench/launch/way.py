@@ -79,7 +79,8 @@ class Way:
             raise self.busy()
 
     def environment(self) -> dict[str, str]:
-        return {**os.environ, "PYTHONUNBUFFERED": "1", **resolved(self.section.env), MARKER: self.id}
+        for_the_log = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:backslashreplace"}
+        return {**os.environ, **for_the_log, **resolved(self.section.env), MARKER: self.id}
 
     def child(self, arguments: Sequence[str], **options: Any) -> Child:
         """A program on this machine, whose output goes to the log."""

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+from metax_bench.processes.folders import last_pipe
+
 ORDER = "METAX_LIFELINE"  # a variable, since the order may hold secrets and all can read a command line
 _HEIR = [sys.executable, "-P", "-m", "metax_bench.processes"]
 # A waiting shell costs a millisecond. Python starts only if we die.
@@ -27,6 +29,7 @@ class Lifeline:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             env={**os.environ, ORDER: json.dumps([grace_s, cleanup])},
+            pass_fds=() if sys.platform == "win32" else last_pipe()[1:],  # a cleanup may need its temporary folder
             start_new_session=True,
             creationflags=flags,
         )

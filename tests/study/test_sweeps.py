@@ -180,6 +180,7 @@ def test_up_commands_and_a_file_that_only_a_setting_names_need_one_yes(cli, monk
     assert not (starts() or Path("up").exists() or Path("reports").exists())
 
 
+@pytest.mark.posix
 def test_the_hours_of_all_combinations_count_against_one_budget(server, cli):
     launch = f"up: 'sleep 0.{{n}}; echo {server.url}', down: 'true', price_per_hour: 3600, currency: CNY"
     runs = "runs: [{suite: latency, runs: 1}]"
