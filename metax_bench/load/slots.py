@@ -13,7 +13,7 @@ from metax_bench.load.process import no_collections_for
 # Up to this many, a call is logged before the next is sent. Beyond it, waiting for that would thin the load.
 LOG_FIRST_UP_TO = 64
 # A wider wave is spread a little. Its first tokens would otherwise come faster than they can be read.
-AT_ONCE, STARTS_A_SECOND = 256, 10_000
+AT_ONCE, STARTS_A_SECOND, LONGEST_SPREAD_S = 256, 5000, 1.5
 
 Session = Callable[[], Coroutine[Any, Any, None]]  # makes one call, or the calls of one conversation
 Ready = Callable[[], Awaitable[float]]  # told that a load is ready, it gives the instant at which to start
@@ -53,7 +53,7 @@ class Slots:
     async def open(self, start: float, ramp_s: float = 0) -> None:
         """Add the slots at `start`, or one by one over a ramp."""
         self.start = start
-        ramp_s = max(ramp_s, (self.width - AT_ONCE) / STARTS_A_SECOND)
+        ramp_s = max(ramp_s, min((self.width - AT_ONCE) / STARTS_A_SECOND, LONGEST_SPREAD_S))
         for slot in range(self.width):
             await sleep_until(due := start + ramp_s * slot / self.width)
             self.free.put_nowait(due)

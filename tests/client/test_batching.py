@@ -147,13 +147,17 @@ def after(*finished):
 
 def test_an_end_that_can_be_foreseen_is_read_on_arrival():
     for crowd, cap in ((after(), 100), (after(flowing(100, 4096)), 4096), (after(flowing(100, None)), None)):
-        assert 0.1 < crowd.pause(flowing(80, cap))[0] < 0.2
-        assert crowd.pause(flowing(97, cap)) is None
+        assert 0.1 < crowd.pause(flowing(80, cap))[0] < 0.14
+        assert crowd.pause(flowing(94, cap)) is None
 
 
 def test_so_is_any_end_of_a_server_that_lingers():
     assert after(flowing(20, 999), flowing(500, 999)).pause(flowing(100, 999))
     assert after(flowing(20, 999, tail_s=0.02), flowing(500, 999)).pause(flowing(100, 999)) is None
+
+
+def test_and_of_one_whose_end_waits_for_our_acknowledgement():
+    assert after(flowing(20, 999, tail_s=0.0005), flowing(500, 999, tail_s=0.0005)).pause(flowing(100, 999)) is None
 
 
 def test_large_chunks_are_not_left_to_fill_the_window():

@@ -15,7 +15,9 @@ CROWD, SAMPLE = 256, 64  # with more calls in flight than the first, about the s
 FEWEST_GAPS_OF_AGE = 24
 MOST_UNREAD_CHUNKS, LONGEST_PAUSE_S = 32, 2.0
 MOST_UNREAD_BYTES = 16_384  # a quarter of a new connection's window: a full one would hold the server back
-LAST_CHUNKS = 2
+# An end is read on arrival from this far ahead. A server that uses Nagle's algorithm holds chunks back for as long as
+# the kernel delays its acknowledgement of unread ones.
+LAST_CHUNKS, DELAYED_ACK_S = 2, 0.04
 ALIKE = 1.2  # replies whose lengths differ by less than this ratio have an end that can be foreseen
 LINGERING_S, LINGERING_SHARE = 0.001, 1 / 8
 
@@ -29,7 +31,7 @@ class Batching:
 
     def _forget(self) -> None:
         self._shortest, self._longest = math.inf, 0.0  # in chunks for each token of the cap
-        self._ends = self._lingering = 0
+        self._ends = self._apart = self._lingering = 0
         self._gap_s = 0.0  # of the latest stream, for one that has yet to show its own
 
     def begin(self) -> None:
@@ -51,6 +53,7 @@ class Batching:
             self._shortest, self._longest = min(self._shortest, length), max(self._longest, length)
             if not exchange.resting:
                 self._ends += 1
+                self._apart += exchange.latest > times[-1]
                 self._lingering += exchange.latest - times[-1] > LINGERING_S
 
     def pause(self, exchange: Exchange) -> tuple[float, float] | None:
@@ -58,14 +61,17 @@ class Batching:
         times, age_s = exchange.reader.token_times, now() - (exchange.sent or 0)
         chunks, flowed_s = len(times), times[-1] - times[0]
         gap_s = flowed_s / (chunks - 1) if flowed_s else self._gap_s
-        to_come = (self._shortest if self._longest else 1) * (exchange.cap or 1) - chunks - LAST_CHUNKS
+        if not gap_s:
+            return None
+        to_come = (self._shortest if self._longest else 1) * (exchange.cap or 1) - chunks
+        to_come -= LAST_CHUNKS + DELAYED_ACK_S / gap_s
         unread = min(MOST_UNREAD_CHUNKS, chunks * MOST_UNREAD_BYTES / exchange.size)
         if to_come > 0:
             unread = min(unread, 0.8 * to_come)
         elif self._longest < ALIKE * self._shortest or age_s < FEWEST_GAPS_OF_AGE * gap_s:
             return None
-        elif self._lingering > LINGERING_SHARE * self._ends:
-            return None  # if a server lingers after its last token, a batch would give that token the time of the end
+        elif self._lingering > LINGERING_SHARE * self._ends or self._apart > self._ends / 2:
+            return None  # a batch would give the last token the time of the end, or keep that end waiting for us
         self._gap_s = gap_s
         pause_s = min(unread * gap_s, LONGEST_PAUSE_S)
         return (pause_s, gap_s) if pause_s > 1.5 * gap_s else None

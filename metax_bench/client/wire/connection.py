@@ -110,6 +110,8 @@ class Connection:
             self._left_out = poller.stamps_arrivals and self._batching.leaves_out(exchange)
             self._batch = PIECES_PER_LOOK if self._left_out else PIECES_PER_BATCH
         pause = self._batching.pause(exchange) if self._left_out else None
+        if exchange.resting:
+            poller.acknowledge(self)
         exchange.resting = pause is not None
         if pause:
             exchange.batched_after = exchange.batched_after or exchange.latest

@@ -53,6 +53,9 @@ class Poller:
     def rest(self, receiver: Receiver, seconds: float, gap_s: float) -> None:
         """Leave a socket unread for so long, while chunks come at this gap. Only if it `stamps_arrivals`."""
 
+    def acknowledge(self, receiver: Receiver) -> None:
+        """After a rest. A server that uses Nagle's algorithm holds its next chunks back until it hears from us."""
+
     def catch_up(self) -> None:
         """Read what is most pressing if it has waited, from amid work that keeps the loop from turning."""
 
@@ -124,6 +127,9 @@ if sys.platform == "linux":
             self._newly_resting.add(fd)
             if not self._next_round:
                 self._nap(self.NAP_S)
+
+        def acknowledge(self, receiver: Receiver) -> None:
+            receiver.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
         def catch_up(self) -> None:
             if now() - self._drained > self.NAP_S:
