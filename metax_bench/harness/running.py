@@ -8,7 +8,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections import deque
@@ -21,6 +20,7 @@ from metax_bench.errors import MetaXError
 from metax_bench.evidence.record import Operation
 from metax_bench.harness.kept import keep
 from metax_bench.processes import Child
+from metax_bench.processes.folders import temporary_folder
 
 if TYPE_CHECKING:
     from metax_bench.load.job import Job
@@ -73,7 +73,7 @@ def _feed(pipe: IO[bytes], content: bytes) -> None:
 
 
 class Workspace:
-    """Where a suite runs its harness. `folder` is private, and goes away."""
+    """Where a suite runs its harness. `folder` is private, and goes away even if we are killed."""
 
     def __init__(self, job: "Job", folder: Path, secrets: Sequence[str], places: Mapping[str, Path]) -> None:
         self.folder, self._job, self._secrets = folder, job, spellings(list(secrets))
@@ -155,10 +155,7 @@ class Workspace:
 @contextlib.contextmanager
 def workspace(job: "Job", secrets: Sequence[str] = (), places: Mapping[str, Path] | None = None) -> Iterator[Workspace]:
     """What is kept shows each of `places` as its label, such as "<harness>"."""
-    with (
-        tempfile.TemporaryDirectory(prefix="metax-", ignore_cleanup_errors=True) as folder,
-        contextlib.closing(Workspace(job, Path(folder), secrets, places or {})) as space,
-    ):
+    with temporary_folder() as folder, contextlib.closing(Workspace(job, folder, secrets, places or {})) as space:
         yield space
 
 

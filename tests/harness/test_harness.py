@@ -2,12 +2,14 @@
 
 import asyncio
 import dataclasses
+import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import psutil
 import pytest
+from database_servers import wait_for
 
 import metax_bench as mb
 from metax_bench.evidence.folder import read_lines
@@ -113,3 +115,20 @@ def test_a_time_out_has_no_exit_code_and_a_flood_of_output_loses_its_middle():
 def test_a_missing_program_is_named_without_its_folder():
     with pytest.raises(mb.MetaXError, match=r"^Cannot start absent: "):
         measured(lambda job, space, _: job.wait(space.run([Path("absent").absolute()])))
+
+
+@pytest.mark.posix
+def test_after_kill_9_the_folder_goes_but_only_once_the_cleanup_has_run_in_it():
+    cleanup = python(
+        f"import shutil, time; time.sleep(0.3); shutil.copy('statement', {str(Path('cleaned').absolute())!r})"
+    )
+    code = f"""
+import os, types, asyncio, pathlib, metax_bench as mb
+with mb.workspace(types.SimpleNamespace(folder=types.SimpleNamespace(path=pathlib.Path("run")))) as space:
+    (space.folder / "statement").write_text("private")
+    print(space.folder, flush=True)
+    asyncio.run(space.run(["sh", "-c", "sleep .1; echo; sleep 60"], cleanup={cleanup!r}, on_line=lambda _: os.kill(os.getpid(), 9)))
+"""
+    folder = Path(subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True).stdout.strip())
+    wait_for(lambda: not folder.exists(), "the folder go")
+    assert Path("cleaned").read_text() == "private"
