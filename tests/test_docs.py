@@ -96,7 +96,7 @@ def test_the_tutorial_leads_to_a_published_study(shell, cli):
         else:
             printed += "".join(shell(line) or "" for line in lines([block]))
     *_, digest = re.findall(r"Seal to publish: (\w+)", printed)
-    (download,) = Path("site").rglob("*.zip")
+    download = max(Path("site").glob("*.zip"), key=lambda path: path.stat().st_size)  # the study holds its runs
     shutil.unpack_archive(download, "downloaded")
     folder = min(Path("downloaded").rglob("seal.json"), key=lambda path: len(path.parts)).parent
     assert Path("site/index.html").exists() and cli("verify", folder, "--expect", digest).code == 0
