@@ -62,7 +62,7 @@ def test_the_longest_lifetime_holds_even_for_a_frozen_launcher():
 
 
 @slow
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGINT, 9])
 def test_down_runs_however_the_launcher_ends(ending, cli):
     cloud()
     with holder() as launcher:
