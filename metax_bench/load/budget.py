@@ -98,7 +98,7 @@ def quote(plan: Plan, subject: str = "The plan") -> str:
     if not plan.max_calls:
         if not (operations := sum(block.count for block in plan.work)):
             return f"{subject} needs no call."
-        return f"{subject} is {operations:,} operations by {', '.join(plan.models)}, and no paid call."
+        return f"{subject} is {operations:,} operation{'' if operations == 1 else 's'} by {', '.join(plan.models)}, and no paid call."
     size = f"{'' if all(block.fixed for block in plan.work) else 'at most '}{plan.max_calls:,} calls"
     cost = cost_in_words(most_cost(plan))
     places = {
