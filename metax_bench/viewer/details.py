@@ -54,7 +54,8 @@ def _flat(value: object, way: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
         value = dict(enumerate(value, start=1))
     if isinstance(value, dict) and len(way) < DEEPEST_FIELD and not (way and way[-1] in _AS_SENT):
         for name, part in value.items():
-            yield from _flat(part, (*way, str(name)))
+            if part is not None:
+                yield from _flat(part, (*way, str(name)))
     elif value not in (None, "", []):
         yield way, value
 

@@ -1,7 +1,7 @@
 """The names in a run's files, as words of the reader's language. A suite's own wording comes first."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from metax_bench.errors import MetaXError
 from metax_bench.evidence.plan import Plan
@@ -14,6 +14,7 @@ from metax_bench.text import number
 from metax_bench.viewer.lines import OWN, as_text
 from metax_bench.viewer.wording import WORDING
 
+LONGEST_VALUE = 100_000  # characters
 # The fields whose values have words, and of which kind.
 _WORDED_VALUES = {
     **dict.fromkeys(("status", "error_kind", "outcome", "verdict"), "status"),
@@ -31,6 +32,7 @@ class Words:
             own = layout_class(plan).wording if plan else {}
         self.say, self.sentences = say, Sentences(say, {**WORDING, **own})
         self._known: dict[tuple[str, str], str | None] = {}
+        self._labels: dict[tuple[str, ...], str] = {}
 
     def _term(self, kind: str, key: str) -> str | None:
         if (kind, key) not in self._known:
@@ -58,6 +60,13 @@ class Words:
             return self.say("yes", "是") if value else self.say("no", "否")
         kind = _WORDED_VALUES.get(field)
         return (kind and self._term(kind, as_text(value))) or as_text(value)
+
+    def fields(self, line: Mapping[tuple[str, ...], object]) -> Iterator[tuple[str, str, str]]:
+        """The name, words and text of each."""
+        for way, value in line.items():
+            text = self.value(way[-1], value)
+            label = self._labels.get(way) or self._labels.setdefault(way, self.field(*way))
+            yield ".".join(way), label, text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "…"
 
     def duration(self, seconds: float) -> str:
         say, minutes = self.say, round(seconds / 60)

@@ -12,6 +12,7 @@ from time import perf_counter as now
 
 from metax_bench.errors import SettingsError
 from metax_bench.processes import Child
+from metax_bench.processes.folders import temporary_folder
 
 _WINDOWS_NEEDS = ("PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PROGRAMFILES")
 INHERITED = ("PATH", *_WINDOWS_NEEDS, "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
@@ -37,10 +38,10 @@ def scratch_folder() -> Iterator[Path]:
             f"Temporary folders are made inside the repository {repository}, which a CLI would read. "
             "Point TMPDIR at a folder outside it."
         )
-    with tempfile.TemporaryDirectory(prefix="metax-", dir=base, ignore_cleanup_errors=True) as name:
+    with temporary_folder(inside=base) as scratch:  # it may hold a copy of the user's sign-in
         for folder in (*FOLDERS, "work"):
-            Path(name, folder).mkdir()
-        yield Path(name)
+            (scratch / folder).mkdir()
+        yield scratch
 
 
 def _start(command: Sequence[str], variables: Mapping[str, str], folder: Path) -> Child:
