@@ -11,6 +11,7 @@ from metax_bench import plugins
 from metax_bench.analysis.chosen import statistics_of
 from metax_bench.analysis.cost import costs
 from metax_bench.analysis.evaluation import Evaluation, Evidence, evaluate
+from metax_bench.analysis.launches import launch_flags, with_rent
 from metax_bench.analysis.status import counts_of, run_flags, status_of
 from metax_bench.analysis.thresholds import gates
 from metax_bench.attribution.findings import attribution, attributions, findings
@@ -24,7 +25,6 @@ from metax_bench.evidence.record import weakest
 from metax_bench.evidence.release import release
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language
-from metax_bench.report.launches import launch_flags, with_rent
 from metax_bench.report.layout import layout_class
 from metax_bench.report.sentences import worded
 
