@@ -13,7 +13,7 @@ from metax_bench.load.process import no_collections_for
 # Up to this many, a call is logged before the next is sent. Beyond it, waiting for that would thin the load.
 LOG_FIRST_UP_TO = 64
 # A wider wave is spread a little. Its first tokens would otherwise come faster than they can be read.
-AT_ONCE, STARTS_A_SECOND, LONGEST_SPREAD_S = 256, 5000, 1.5
+AT_ONCE, STARTS_A_SECOND, LONGEST_SPREAD_S = 256, 10_000, 1.5
 
 Session = Callable[[], Coroutine[Any, Any, None]]  # makes one call, or the calls of one conversation
 Ready = Callable[[], Awaitable[float]]  # told that a load is ready, it gives the instant at which to start
