@@ -194,11 +194,11 @@ def test_a_mistake_names_its_line_and_its_cure_before_any_call(pair, cli, old, n
 def test_runs_that_exist_become_a_study(pair, cli):
     pair[0].reply, pair[1].reply = [0.1, *said()], said()
     for name, server in zip(("slow", "quick"), pair, strict=True):
-        cli("--target", server.url, "--runs", 8, "--out", name)
+        cli("--target", server.url, "--runs", 20, "--out", name)  # enough that one stalled call widens no interval
     made = cli("report", "slow", "quick", "--title", "Entry", "--out", "entry")
     assert made.code == 0 and "Choose quick." in made.out and "quick is faster" in made.out
     assert verify("entry").verdict == "verified"
-    edit(Path("slow/summary.json"), '"n": 8', '"n": 9')
+    edit(Path("slow/summary.json"), '"n": 20', '"n": 21')
     assert "does not verify" in cli("report", "slow", "quick").err
     assert "Name it once" in cli("report", "quick", "quick").err
 
