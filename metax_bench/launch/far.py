@@ -14,11 +14,12 @@ from pathlib import Path
 
 import httpx2
 
+from metax_bench.evidence.flags import Flag
 from metax_bench.launch.commands import arguments_for, words_of
-from metax_bench.launch.errors import LaunchError, Remains
+from metax_bench.launch.errors import LaunchError, Remains, cause
 from metax_bench.launch.log import mark, tell
 from metax_bench.launch.secrets import resolved
-from metax_bench.launch.way import Way, exit_reason, free_port
+from metax_bench.launch.way import Way, exit_cause, free_port
 from metax_bench.processes import Child
 
 SSH_FAILED = 255
@@ -67,14 +68,14 @@ class Far(Way):
             with Child(arguments, cwd=self.spec.folder, stdout=pipe, stderr=pipe) as child:
                 said, complaint = child.communicate(timeout=self.section.ready_timeout_s)
         except subprocess.TimeoutExpired:
-            raise self.failure(f"`{shlex.join(command)}` did not end within `ready_timeout_s`.") from None
+            raise self.failure(cause("slow_command", command=shlex.join(command))) from None
         except OSError as error:
             if self.section.ssh:
-                raise LaunchError(f"Cannot run ssh: {error.strerror}. Install it, or put it on PATH.") from None
+                raise LaunchError(cause("no_program", program="ssh", error=error.strerror)) from None
             return False, ""
         self.log.add(complaint if child.returncode else b"")
         if self.section.ssh and child.returncode == SSH_FAILED:
-            raise self.failure(f"The SSH connection to {self.record.ssh} failed.")
+            raise self.failure(cause("ssh_failed", host=self.record.ssh))
         return child.returncode == 0, said.decode(errors="replace")
 
     def _find_image(self) -> None:
@@ -82,13 +83,13 @@ class Far(Way):
         engines = [chosen] if chosen else ["docker", "podman"]
         self._engine = next((engine for engine in engines if self._on_host(engine, "version")[0]), "")
         if not self._engine:
-            raise self.failure(f"`image` needs {' or '.join(engines)}, which is missing or does not answer.")
+            raise self.failure(cause("no_engine", engines=" or ".join(engines)))
         inspect = self._engine, "image", "inspect", "--format", "{{.Id}} {{.RepoDigests}}", image
         if not (found := self._on_host(*inspect))[0]:
             tell(f"Pulling {image}.")
             found = self._on_host(*inspect) if self._on_host(self._engine, "pull", image)[0] else found
         if not (digests := re.findall("[0-9a-f]{64}", found[1])):
-            raise self.failure(f"The image {image} is not there, and could not be pulled.")
+            raise self.failure(cause("no_image", image=image))
         self._image_id = digests[0]  # what runs is what was recorded, even if the tag moves
         self.record.image_digest = f"sha256:{digests[:2][-1]}"  # the registry's, where it has one
         self._has_metax = (
@@ -167,14 +168,14 @@ class Far(Way):
             return False
         return (code := self._child.poll()) is not None and self._lost(code)
 
-    def ended(self) -> str | None:
+    def ended(self) -> Flag | None:
         if "forbidden" in self.log.marks:
-            return f"{self.record.ssh} forbids tunnels. Give an `endpoint` at which this machine reaches the server."
+            return cause("no_tunnels", host=self.record.ssh)
         if (code := self._child.poll()) is None:
             return None
         if self.section.ssh and self._lost(code):
-            return f"The SSH connection to {self.record.ssh} {'was lost' if 'started' in self.log.marks else 'failed'}."
-        return exit_reason(code)
+            return cause("ssh_lost" if "started" in self.log.marks else "ssh_failed", host=self.record.ssh)
+        return exit_cause(code)
 
     def holds_port(self) -> bool:
         self._send("whose")

@@ -6,9 +6,10 @@ import sys
 import httpx2
 import psutil
 
+from metax_bench.evidence.flags import Flag
 from metax_bench.launch import strays
 from metax_bench.launch.commands import MARKER, arguments_for
-from metax_bench.launch.way import Way, exit_reason
+from metax_bench.launch.way import Way, exit_cause
 
 
 class Local(Way):
@@ -23,8 +24,8 @@ class Local(Way):
         self._child = self.child(command, grace_s=grace_s, cleanup=cleanup, env=self.environment())
         return url
 
-    def ended(self) -> str | None:
-        return None if (code := self._child.poll()) is None else exit_reason(code)
+    def ended(self) -> Flag | None:
+        return None if (code := self._child.poll()) is None else exit_cause(code)
 
     def _is_ours(self, pid: int | None) -> bool:
         with contextlib.suppress(psutil.Error):

@@ -85,7 +85,7 @@ class _Meter:
         job = self._job
         for name, server in self._servers.items():
             if not self._starts[name].ended and (failure := server.failure(probe)):
-                job.stop(Flag.of("server_ended", cause=failure.reason, **({"target": name} if name else {})))
+                job.stop(Flag.of("server_ended", cause=failure.cause, **({"target": name} if name else {})))
                 self._starts[name].ended = failure.reason
                 tell(str(failure))
 

@@ -11,9 +11,10 @@ import msgspec
 
 from metax_bench.client.targets import parse_url
 from metax_bench.errors import SettingsError
+from metax_bench.evidence.flags import Flag
 from metax_bench.launch import keeper
 from metax_bench.launch.commands import arguments_for
-from metax_bench.launch.errors import Remains
+from metax_bench.launch.errors import Remains, cause
 from metax_bench.launch.ledger import CONTEXT, Entry
 from metax_bench.launch.log import tell
 from metax_bench.launch.secrets import without_secrets
@@ -55,16 +56,14 @@ class Provisioned(Way):
         self.wait_for(lambda: "up" in self.log.marks)
         code, _, printed = self.log.marks["up"].partition(" ")
         if code != "0":
-            raise self.failure(f"`up` ended with exit code {code}.")
+            raise self.failure(cause("up_failed", code=int(code)))
         with contextlib.suppress(SettingsError):
             return url or parse_url(printed, "The endpoint")
-        raise self.failure(
-            "`up` printed no endpoint. Have it print a line that holds only the URL, or give `endpoint`."
-        )
+        raise self.failure(cause("no_endpoint"))
 
-    def ended(self) -> str | None:
+    def ended(self) -> Flag | None:
         if "leaving" in self.log.marks or self._keeper.poll() is not None:
-            return "The process that keeps the server up has ended."
+            return cause("keeper_ended")
         return None
 
     def is_cut_off(self) -> bool:

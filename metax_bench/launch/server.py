@@ -13,7 +13,7 @@ from metax_bench.client.targets import Target
 from metax_bench.config.settings import shown
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.plan import Launch
-from metax_bench.launch.errors import LaunchError, Remains
+from metax_bench.launch.errors import LaunchError, Remains, cause
 from metax_bench.launch.far import Far
 from metax_bench.launch.ledger import wait_for_downs
 from metax_bench.launch.local import Local
@@ -79,8 +79,8 @@ class Server:
             self.record.ready_s = round(time.monotonic() - began, 3)
             if not way.holds_port():
                 raise way.busy()
-            if reason := way.ended():
-                raise way.failure(reason)
+            if why := way.ended():
+                raise way.failure(why)
         except BaseException as error:
             self.stop(quietly=isinstance(error, LaunchError) and not self.record.down)
             if isinstance(error, LaunchError):
@@ -110,10 +110,10 @@ class Server:
         A dying server fails its calls before its end is seen, and the end of what `up` started is never seen.
         """
         if probe and not self.failure() and not self._answers():
-            return self.failure() or self._way.failure("The server no longer answers.")
+            return self.failure() or self._way.failure(cause("silent"))
         if time.time() > self._way.ends_at:
-            return LaunchError("The server has had its `max_hours`, or the time that --budget pays for.")
-        return self._way.failure(reason) if (reason := self._way.ended()) else None
+            return LaunchError(cause("life_over"))
+        return self._way.failure(why) if (why := self._way.ended()) else None
 
     def unbilled_s(self) -> float:
         """The seconds since this was last asked, so that each is charged to one run."""

@@ -13,9 +13,10 @@ import httpx2
 import msgspec
 
 from metax_bench.client.targets import parse_url, port_of
+from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.plan import Launch
 from metax_bench.launch.commands import MARKER
-from metax_bench.launch.errors import LaunchError, Remains
+from metax_bench.launch.errors import LaunchError, Remains, cause
 from metax_bench.launch.log import ServerLog
 from metax_bench.launch.secrets import resolved
 from metax_bench.launch.section import LaunchSpec
@@ -43,7 +44,7 @@ class Way:
     def start(self) -> httpx2.URL:
         raise NotImplementedError
 
-    def ended(self) -> str | None:
+    def ended(self) -> Flag | None:
         """Why the server is gone, if it is."""
         raise NotImplementedError
 
@@ -71,8 +72,7 @@ class Way:
         return parse_url(text, "The endpoint") if (text := self.spec.endpoint(self.port, self.id)) else None
 
     def busy(self) -> LaunchError:
-        cure = "Stop it, or write {port} in the endpoint and the command." if self.fixed_port else "Try again."
-        return LaunchError(f"Another program listens on port {self.port}, and it must not be measured instead. {cure}")
+        return LaunchError(cause("fixed_port_taken" if self.fixed_port else "port_taken", port=self.port))
 
     def check_port_free(self, url: httpx2.URL) -> None:
         with contextlib.suppress(OSError), socket.create_connection((url.host, port_of(url)), timeout=2):
@@ -87,34 +87,31 @@ class Way:
         try:
             child = Child(arguments, cwd=self.spec.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
         except OSError as error:
-            raise LaunchError(f"Cannot run {arguments[0]}: {error.strerror}. Install it, or put it on PATH.") from None
+            raise LaunchError(cause("no_program", program=arguments[0], error=error.strerror)) from None
         self.stack.enter_context(child)
         assert child.stdout
         self.log.follow(child.stdout)
         return child
 
-    def failure(self, reason: str) -> LaunchError:
+    def failure(self, why: Flag) -> LaunchError:
         self.log.settle()
-        return LaunchError(reason, self.log.end(), self.is_cut_off())
+        return LaunchError(why, self.log.end(), self.is_cut_off())
 
     def wait_for(self, done: Callable[[], object], pause_s: float = POLL_S) -> None:
         while not done():
             if time.time() > self.ends_at:
-                raise self.failure("The server was not ready within `max_hours`, or the time that --budget pays for.")
-            if reason := self.ended():
+                raise self.failure(cause("not_ready_in_life"))
+            if why := self.ended():
                 self.log.settle()
                 if done():
                     return
-                raise self.failure(f"{reason} It never became ready.")
+                raise self.failure(cause("never_ready", cause=why))
             if time.monotonic() > self.ready_by:
-                limit_s = self.section.ready_timeout_s
-                raise self.failure(
-                    f"The server was not ready after {limit_s:g} s. To wait longer, raise `ready_timeout_s`."
-                )
+                raise self.failure(cause("not_ready", seconds=self.section.ready_timeout_s))
             time.sleep(pause_s)
 
 
-def exit_reason(code: int) -> str:
+def exit_cause(code: int) -> Flag:
     if code == 0:
-        return "The server's command ended with exit code 0. It must stay in the foreground."
-    return f"The server was killed by signal {-code}." if code < 0 else f"The server ended with exit code {code}."
+        return cause("in_background")
+    return cause("killed", signal=-code) if code < 0 else cause("exited", code=code)

@@ -8,8 +8,11 @@ from metax_bench.report.sentences import quotation
 from metax_bench.study.members import FinishedRun
 from metax_bench.study.ranking import abridged
 from metax_bench.study.sizing import Sizing
+from metax_bench.study.starts import account_of
 
 MOST_DOUBTS_OF_A_KIND = 2  # from one run; its own report has them all
+# A run that overloaded its server is over, whatever its own report says of finishing it.
+_OF_AN_UNFINISHED_RUN = ("partial", "level_cut")
 
 
 def sizing_doubts(sizings: Sequence[Sizing], names: Mapping[str, str], sweeps: Mapping[str, str]) -> Iterator[Flag]:
@@ -46,15 +49,14 @@ def overloads(runs: Sequence[FinishedRun], names: Mapping[str, str]) -> Iterator
         if run.overload and run.fatal:
             level, model = run.fatal[0], run.member.models[run.fatal[0].model]
             about = {"name": names[model], "model": model, "shape": level.shape, "load": level.load}
-            yield Flag.of("overloaded", **about, reason=run.overload.error, log=run.overload.detail.get("log"))
+            yield Flag.of("overloaded", **about, **account_of(run.overload))
 
 
 def doubts_of_runs(runs: Sequence[FinishedRun]) -> Iterator[Flag]:
     """Each kind of doubt in a benchmark, as the first of its runs to have it words it."""
     found: dict[tuple[str, str], list[FinishedRun]] = {}
     for run in runs:
-        # A run that overloaded its server is over, whatever its own report says of finishing it.
-        own = (flag for flag in run.summary.flags if not (run.overload and "--resume" in flag.message))
+        own = (flag for flag in run.summary.flags if not (run.overload and flag.code in _OF_AN_UNFINISHED_RUN))
         for code in dict.fromkeys(flag.code for flag in own if flag.code != "simulated"):
             found.setdefault((run.member.benchmark if run.member.alone else run.member.name, code), []).append(run)
     for (_, code), (run, *others) in found.items():

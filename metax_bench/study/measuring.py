@@ -13,7 +13,7 @@ from metax_bench.client.targets import Target, open_target
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.folder import Outcome, RunFolder
-from metax_bench.launch.errors import LaunchError, Remains
+from metax_bench.launch.errors import LaunchError, Remains, cause
 from metax_bench.launch.ledger import entries
 from metax_bench.launch.log import tell
 from metax_bench.launch.permission import affordable_hours, launching
@@ -141,7 +141,7 @@ class Measuring:
             raise _StoppedError(Flag("left_up"))
 
     def _note(self, name: str, failed: _FailedError) -> None:
-        note_failure(self.folder, name, failed.kind, failed.error.reason, failed.error.log, failed.run)
+        note_failure(self.folder, name, failed.kind, failed.error, failed.run)
         tell(f"{name} failed, and the study goes on. {failed.error.reason}")
 
     def _measure_launched(self, name: str, hours: float | None) -> Remains:
@@ -191,9 +191,7 @@ class Measuring:
                 if server and (failure := server.failure(probe=True)):
                     raise _FailedError(_how_it_ended(failure), failure) from None
                 if server and (first or isinstance(error, UnreachableError)):  # else the mistake is the file's
-                    raise _FailedError(
-                        "unusable", LaunchError(self.folder.without_path(str(error)), server.log)
-                    ) from None
+                    raise _unusable(server, self.folder.without_path(str(error))) from None
                 raise SettingsError(f"{member.alone}, in the run {member.benchmark}: {error}") from None
             if run.plan_file.exists():
                 resume(run, plan)
@@ -212,7 +210,7 @@ class Measuring:
     def _kept_lower_levels(self, member: Member, run: RunFolder, death: LaunchError) -> bool:
         if not held_lower_levels(run):
             return False
-        note_overload(self.folder, member.alone or "", death.reason, death.log, member.name)
+        note_overload(self.folder, member.alone or "", death, member.name)
         analyse(run, self.folder.plan.language, seal_partial=True)
         note_finished(self.folder, member.name)
         return True
@@ -242,6 +240,10 @@ def check_all_down(folder: RunFolder) -> None:
         )
 
 
+def _unusable(server: Server, why: str, run: str | None = None) -> _FailedError:
+    return _FailedError("unusable", LaunchError(cause("unusable", text=why), server.log), run)
+
+
 def _how_it_ended(failure: LaunchError) -> Mishap:
     return "cut_off" if failure.cut_off else "died"
 
@@ -252,7 +254,7 @@ def _check_server(server: Server, member: Member, run: RunFolder, outcome: Outco
         return
     if failure := server.failure(probe=True):
         if "server_ended" not in codes:
-            run.observe("outcome", Outcome(failure.reason, [Flag.of("server_ended", cause=failure.reason)]))
+            run.observe("outcome", Outcome(failure.reason, [Flag.of("server_ended", cause=failure.cause)]))
         raise _FailedError(_how_it_ended(failure), failure, member.name)
     if outcome.stopped:
-        raise _FailedError("unusable", LaunchError(outcome.stopped, server.log), member.name)
+        raise _unusable(server, outcome.stopped, member.name)

@@ -7,7 +7,7 @@ from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Measurement, Summary
 from metax_bench.language import Language, simulated_mark
 from metax_bench.report.layout import Layout
-from metax_bench.report.sentences import worded
+from metax_bench.report.sentences import Sentences, worded
 from metax_bench.study.plan import StudySettings, as_served, is_about, page_names
 from metax_bench.study.sweep_page import SweepPage
 from metax_bench.study.wording import WORDING
@@ -57,6 +57,9 @@ class StudyPage(Layout):
     @cached_property
     def overloads(self) -> list[Flag]:
         return self.flagged("overloaded")
+
+    def reason(self, failure: Flag) -> str:
+        return Sentences(self.say).flag(Flag.of("text", text=failure.params["reason"])).message
 
     @cached_property
     def one_start(self) -> list[Flag]:

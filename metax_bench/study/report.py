@@ -40,7 +40,7 @@ class StudyLayout(StudyPage):
     def _logs(self) -> Iterator[Part]:
         say = self.say
         for failure in (*self.failures, *self.overloads):
-            cause = f" {failure.params['reason']}" if failure in self.overloads else ""
+            cause = say(" ", "") + self.reason(failure) if failure in self.overloads else ""
             yield Paragraph(failure.message + cause)
             if lines := log_lines(failure):
                 caption = say(f"The end of the log of {failure.params['name']}", f"{failure.params['name']} 的日志末尾")

@@ -8,12 +8,13 @@ from typing import Literal
 from metax_bench.analysis.statistics import tidy
 from metax_bench.config import settings
 from metax_bench.evidence.encoding import sha256, timestamp
-from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.flags import Flag, plain
 from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.log import DailyLog, RunWriter
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.record import Operation
 from metax_bench.evidence.summary import Measurement
+from metax_bench.launch.errors import LaunchError
 from metax_bench.study.plan import LAUNCH_PHASE, STUDY, Member, StudySettings
 
 Mishap = Literal["not_started", "unusable", "died", "cut_off"]
@@ -29,15 +30,23 @@ def note_ready(study: RunFolder, target: str, seconds: float) -> None:
     note(study, phase=LAUNCH_PHASE, ok=True, total_ms=round(1000 * seconds, 3), detail={"target": target})
 
 
-def note_failure(study: RunFolder, target: str, kind: Mishap, reason: str, log: str, run: str | None = None) -> None:
+def _note_error(study: RunFolder, kind: str, error: LaunchError, **about: object) -> None:
+    detail = {**about, "cause": plain(error.cause), "log": error.log}
+    note(study, phase=LAUNCH_PHASE, ok=False, error_kind=kind, error=error.reason, detail=detail)
+
+
+def note_failure(study: RunFolder, target: str, kind: Mishap, error: LaunchError, run: str | None = None) -> None:
     """`run` is the one that it spoiled."""
-    detail = {"target": target, "log": log, "run": run}
-    note(study, phase=LAUNCH_PHASE, ok=False, error_kind=kind, error=reason, detail=detail)
+    _note_error(study, kind, error, target=target, run=run)
 
 
-def note_overload(study: RunFolder, target: str, reason: str, log: str, run: str) -> None:
-    detail = {"target": target, "log": log, "cut": run}
-    note(study, phase=LAUNCH_PHASE, ok=False, error_kind=OVERLOADED, error=reason, detail=detail)
+def note_overload(study: RunFolder, target: str, error: LaunchError, run: str) -> None:
+    _note_error(study, OVERLOADED, error, target=target, cut=run)
+
+
+def account_of(failure: Operation) -> dict[str, object]:
+    """What a flag says of a failure."""
+    return {"reason": failure.detail.get("cause", failure.error), "log": failure.detail.get("log")}
 
 
 def note_left_up(study: RunFolder, target: str, ledger_id: str) -> None:
@@ -118,10 +127,8 @@ class Launches:
         for model, target in self._targets.items():
             if failures := [line for line in self._starts.of(target) if not line.ok]:
                 last, code = failures[-1], "server_failed" if self._starts.failure(target) else "failed_before"
-                about = {"name": names[model], "model": model, "times": len(failures), "reason": last.error}
-                yield Flag.of(
-                    code, case=last.error_kind, **about, log=last.detail.get("log"), run=last.detail.get("run")
-                )
+                about = {"name": names[model], "model": model, "times": len(failures), "run": last.detail.get("run")}
+                yield Flag.of(code, case=last.error_kind, **about, **account_of(last))
         if left_up := list(dict.fromkeys(self._starts.left_up.values())):
             yield Flag.of("down_failed", names=left_up)
         if self._targets and len(names) > 1:

@@ -37,11 +37,11 @@ def log_lines(failure: Flag) -> list[str]:
     return [line for line in str(failure.params.get("log") or "").splitlines() if line.strip()]
 
 
-def _last_words(failure: Flag) -> str:
+def _last_words(failure: Flag, reason: str) -> str:
     """The log from its last error on, since a dying server often goes on to print its usage, or to tidy up."""
     lines = [line.strip() for line in log_lines(failure)] if failure.params["case"] != "cut_off" else []
     errors = [place for place, line in enumerate(lines) if _AN_ERROR.search(line)]
-    text = " / ".join(lines[errors[-1] :] if errors else [str(failure.params["reason"]), *lines[-1:]])
+    text = " / ".join(lines[errors[-1] :] if errors else [reason, *lines[-1:]])
     return text if len(text) <= LOG_IN_A_ROW else f"{text[:LOG_IN_A_ROW]}…"
 
 
@@ -233,7 +233,8 @@ class SweepPage:
     def table(self) -> Part:
         say, (header, rows), columns = self.page.say, self.labels(), self.columns()
         for place, (model, row) in enumerate(zip(self.models, rows, strict=True)):
-            row[-1] += say(": ", "：") + _last_words(failure) if (failure := self.failure(model)) else ""
+            if failure := self.failure(model):
+                row[-1] += say(": ", "：") + _last_words(failure, self.page.reason(failure))
             row += [value_text(cells[place]) for cells in columns.values()]
         caption = say(f"Every combination of {self.name}", f"{self.name} 的全部组合")
         caption = caption if self.name else say("The servers that were started", "所启动的服务器")

@@ -12,7 +12,7 @@ from launches import target_file
 from metax_bench.client.targets import open_target, spec_of
 from metax_bench.errors import SettingsError
 from metax_bench.launch.commands import filled_command
-from metax_bench.launch.errors import LaunchError
+from metax_bench.launch.errors import LaunchError, cause
 from metax_bench.launch.far import Far
 from metax_bench.launch.permission import launching
 from metax_bench.launch.secrets import without_secrets
@@ -124,7 +124,7 @@ def test_a_container_gets_metax_devices_where_there_are_some(monkeypatch):
 
     def child(_, arguments, **__):
         ran.append(" ".join(arguments))
-        raise LaunchError("Far enough.")
+        raise LaunchError(cause("unusable", text="Far enough."))
 
     monkeypatch.setattr(Far, "_on_host", lambda *_: (True, f"{'a' * 64} [vllm@sha256:{'b' * 64}]"))
     monkeypatch.setattr(Far, "child", child)
