@@ -46,4 +46,16 @@ def show_run(run: "Run", as_json: bool) -> int:
             causes = [say(f"Thresholds not met: {missed}.", f"未达到阈值：{missed}。")]
         cause = next(iter(causes), say("Nothing succeeded.", "没有任何成功的调用。"))
         print(one_line(f"metax-bench: {cause}"), file=sys.stderr)
-    return 0 if summary.passed else 1
+    return 1 if _has_left_up(run) or not summary.passed else 0
+
+
+def _has_left_up(run: "Run") -> bool:
+    """A rented server that `down` could not remove goes on costing money, so a build must not pass over it."""
+    if all(flag.code != "left_up" for flag in run.summary.flags):
+        return False
+    from metax_bench.launch.ledger import entries
+
+    left = [entry for entry in entries()[0] if not entry.in_use]
+    for entry in left:
+        print(f"metax-bench: Still up: {entry}. Remove it with: metax-bench down", file=sys.stderr)
+    return bool(left)

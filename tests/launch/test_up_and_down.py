@@ -100,6 +100,7 @@ def test_what_a_dead_machine_left_is_listed_and_removed_in_the_same_cluster(cli,
 def test_a_down_that_fails_is_said_and_stays_in_the_ledger(cli):
     Path("stuck").touch()
     ended = cli("run", "latency", "--target", cloud(), "--runs", 1, "--yes", "--out", "run")
+    assert ended.code == 1 and "Still up: metax-bench-" in ended.err
     assert "may still cost money" in ended.err and "left_up" in [f.code for f in mb.RunFolder("run").summary.flags]
     assert cli("down").code == 1 and cli("down", "--forget").code == cli("down", "other").code == 2 and servers()
     Path("stuck").unlink()
