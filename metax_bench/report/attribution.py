@@ -1,6 +1,7 @@
 """The part of a report that says who answered, and how that is known."""
 
 from metax_bench.evidence.plan import Plan
+from metax_bench.evidence.record import weakest
 from metax_bench.evidence.summary import GPU_MEASUREMENTS, Summary
 from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
@@ -23,6 +24,17 @@ def contradictions(summary: Summary) -> list[str]:
     return [about(f.target, f.message) for f in summary.attribution_findings if f.verdict == "contradicted"]
 
 
+def _grades(plan: Plan, summary: Summary) -> list[str]:
+    """By target, unless all are alike. The plan's may be too high, as only its calls show that a server is simulated."""
+    say, grades = summary.language, {name: target.attribution for name, target in plan.targets.items()}
+    for model, grade in summary.attributions.items():
+        if (name := plan.split(model)[1]) in grades:
+            grades[name] = weakest([grades[name], grade])
+    if len({*grades.values()}) < 2:
+        return [grade_name(summary.attribution, say)]
+    return [Sentences(say).about(name, grade_name(grade, say)) for name, grade in grades.items()]
+
+
 def attribution_section(plan: Plan, summary: Summary) -> Section:
     say, sentences = summary.language, Sentences.of(plan, summary.language)
     title = say("Who answered", "算力归属")
@@ -32,10 +44,7 @@ def attribution_section(plan: Plan, summary: Summary) -> Section:
         [sentences.claim(f), verdict_name(f.verdict, say), f.message, f.evidence or ""]
         for f in summary.attribution_findings
     ]
-    grades = [
-        sentences.about(name, grade_name(plan.targets[name].attribution if name else summary.attribution, say))
-        for name in plan.endpoints
-    ]
+    grades = _grades(plan, summary)
     limit = say(
         f"The attribution is “{', '.join(grades)}”. A client's log cannot show which GPU answered; "
         "this is what the evidence does and does not establish.",

@@ -101,7 +101,8 @@ def price_table(client: "MetaXClient", path: Path | None, models: Sequence[str])
         return read_prices(client.target.services, path)
     source = f"{launch.price_per_hour:g} {launch.currency}/h"
     table = dict.fromkeys(models, Price(currency=launch.currency, date="as declared", source=source, per_call=0))
-    table |= read_prices(client.target.services, path)
+    if path or client.target.attribution != "simulated":  # the simulator's own prices are made up
+        table |= read_prices(client.target.services, path)
     if other := next((price.currency for price in table.values() if price.currency != launch.currency), None):
         raise SettingsError(f"The server's time is priced in {launch.currency}, and its calls in {other}. Use one.")
     return table

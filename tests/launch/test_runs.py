@@ -46,6 +46,13 @@ def test_a_run_starts_waits_measures_and_stops(cli):
     assert not [file for file in kept if b"hush-hush" in file.read_bytes()]
 
 
+def test_a_study_of_the_launched_simulator_says_so_and_takes_any_currency(cli):
+    command = f"{Path(sys.executable).as_posix()} -m metax_bench sim --port {{port}} --time-scale {{scale}}"
+    file = target_file({"model": "sim-fast"}, command=command, sweep={"scale": [0]}, price_per_hour=1, currency="CNY")
+    assert run(cli, "--target", file, "--out", "out").code == 0
+    assert "The attribution is “simulated”." in Path("out/report.md").read_text("utf-8")
+
+
 def test_nothing_starts_for_a_dry_run_a_check_or_a_run_that_would_be_refused(cli, server):
     file = target_file({"endpoint": server.url}, command=tiny())
     Path("taken").mkdir(), Path("taken/file").touch()
