@@ -158,6 +158,8 @@ def _obstacles(sides: Sequence[Side], settings: list[Setting], found: list[Diffe
     obstacles += [Flag("simulated")] if _mixed(sides) else []
     if names := [setting.name for setting in settings if setting.facet == "benchmark"]:
         obstacles.append(Flag.of("benchmark", names=names))
+    if runs := sorted(set.intersection(*(set(side.evidence.folder.runs()) for side in sides))):
+        obstacles.insert(0, Flag.of("studies", names=runs))
     observed = {difference.run for difference in found if all(difference.n)}
     if not obstacles and (apart := [side.name for side in sides[1:] if side.name not in observed]):
         obstacles.append(Flag.of("nothing_shared", baseline=sides[0].name, others=apart))

@@ -21,6 +21,10 @@ WORDING: Wording = {
         "Nothing was measured in both {baseline} and {others}.",
         "{baseline} 与 {others} 没有共同测得的指标。",
     ),
+    "studies": (
+        "A study is compared run by run, in its folder runs/. These have {names} in common.",
+        "研究须按其 runs/ 文件夹中的各次运行逐一比较。它们共有的运行是：{names}。",
+    ),
     "failures": (
         "{count:,} of {n:,} failed on {model}. Its times cover only the others, and so flatter it.",
         "{model} 的 {n:,} 次中有 {count:,} 次失败。其时间只统计成功的部分，因此偏于乐观。",

@@ -87,6 +87,17 @@ def test_each_server_is_started_once_and_alone_and_the_page_names_the_best_flags
     assert verify(folder).verdict == "verified"
 
 
+def test_a_chinese_page_says_in_chinese_why_a_server_failed(folder, cli):
+    assert cli("report", "out", "--lang", "zh", "--out", "zh").code == 0
+    page = Path("zh/report.md").read_text("utf-8")
+    assert "服务器已退出，退出码为 9。 / " in page and "服务器始终未能就绪。" in page and "The server" not in page
+
+
+def test_two_studies_are_compared_by_their_runs(folder, cli):
+    refused = cli("compare", "out", "out")
+    assert refused.code == 1 and "run by run" in refused.out and "capacity-big" in refused.out
+
+
 def test_the_workbook_has_the_flags_as_columns_and_an_edit_is_caught(folder):
     book = openpyxl.load_workbook(folder.path / "results.xlsx")
     header, best, _, died = (sheet := book["Sweep own"]).values
