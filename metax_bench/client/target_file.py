@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -74,12 +75,12 @@ def with_typed_body(given: dict[str, Any], typed: dict[str, Any]) -> dict[str, A
     return {"header" if name == "headers" and "header" not in named else name: value for name, value in named.items()}
 
 
-def target_spec(given: dict[str, Any], file: Path | None = None) -> TargetSpec:
-    """Beside its own fields, a target takes every request option, named like the flag. `file` is where it stands."""
+def target_spec(given: dict[str, Any], file: Path | None = None, beside: Iterable[str] = ()) -> TargetSpec:
+    """A target takes every request option too, named like the flag. It stands in `file`, `beside` other sections."""
     if "launch" in given:
         from metax_bench.launch.section import launched_spec
 
-        return launched_spec(given, file)
+        return launched_spec(given, file, beside)
     options = {name: value for name, value in given.items() if name in RequestOptions.__dataclass_fields__}
     try:
         described = msgspec.convert({k: v for k, v in given.items() if k not in options}, Described, strict=False)
@@ -93,11 +94,11 @@ def target_spec(given: dict[str, Any], file: Path | None = None) -> TargetSpec:
 
 
 def read_target_file(path: Path) -> TargetSpec:
-    given = read_yaml(path, _TargetFile).target
-    for name in read_typed(path):  # other tools keep sections of their own beside ours
+    given, typed = read_yaml(path, _TargetFile).target, read_typed(path)
+    for name in typed:  # other tools keep sections of their own beside ours
         if str(name).replace("-", "_") in _OF_A_TARGET:
             raise SettingsError(f"{path} has {name} beside target, where it would be ignored. Indent it under target.")
     try:
-        return target_spec(with_typed_body(given, read_typed(path)["target"]), path)
+        return target_spec(with_typed_body(given, typed["target"]), path, typed)
     except SettingsError as error:
         raise SettingsError(f"{path} does not have the expected form: {error}") from None

@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -212,10 +212,17 @@ def _pass_key(given: dict[str, Any]) -> None:
         launch["env"] = {named[1]: f"env:{named[1]}", **variables}
 
 
-def launched_spec(target: dict[str, Any], file: Path | None) -> TargetSpec:
+def _check_indented(names: Iterable[str]) -> None:
+    """Refuse a setting of `launch` that stands outside it."""
+    for name in sorted({*names} & {*Section.__struct_fields__, "sweep"}):
+        raise SettingsError(f"`{name}` stands outside `launch`. Indent it under `launch`.")
+
+
+def launched_spec(target: dict[str, Any], file: Path | None, beside: Iterable[str]) -> TargetSpec:
     """A target that has a `launch` section. Every combination is checked now, before the first one starts."""
     if not isinstance(target["launch"], dict):
         raise SettingsError("`launch` needs lines of the form name: value, such as `command`.")
+    _check_indented([*target, *beside])
     launch = dict(target["launch"])
     sweep = _read_sweep(launch.pop("sweep", None))
     given = {name: _tidied(name, v) if name in _FILLED else v for name, v in {**target, "launch": launch}.items()}

@@ -50,6 +50,14 @@ target:
         recorded("t.yaml")
 
 
+@pytest.mark.parametrize("indent", ["", "  "])
+@pytest.mark.parametrize("setting", ["ssh: node1", "sweep: {tp: [2]}"])
+def test_a_setting_outside_launch_is_refused(indent, setting):
+    Path("t.yaml").write_text(f"target:\n  launch:\n    command: serve {{port}}\n{indent}{setting}")
+    with pytest.raises(SettingsError, match="Indent it under `launch`"):
+        spec_of("t.yaml")
+
+
 def test_a_command_may_be_a_list_of_words():
     Path("t.yaml").write_text("target:\n  launch:\n    command: [serve, a b, --port, {port}, '--at={port}']")
     assert shlex.split(spec_of("t.yaml").launch.section(80).command) == ["serve", "a b", "--port", "80", "--at=80"]
