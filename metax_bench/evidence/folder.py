@@ -114,6 +114,12 @@ class RunFolder:
         write_file(folder.plan_file, pretty_json(plan))
         return folder
 
+    def check_empty(self) -> None:
+        if self.path.is_file() or any(self.path.glob("*")):
+            unfinished = self.plan_file.exists() and not self.sealed
+            cure = ", or finish the run in it with --resume in place of --out" if unfinished else ""
+            raise SettingsError(f"{self} is not empty, and no run is ever overwritten. Name a new folder{cure}.")
+
     @classmethod
     def _claim(cls, plan: Plan, out: Path | str | None) -> "RunFolder":
         moment = timestamp()[:19].replace("-", "").replace(":", "").replace("T", "-")
@@ -123,8 +129,7 @@ class RunFolder:
             check_unsealed(folder.path)
         try:
             folder.path.mkdir(parents=True, exist_ok=True)
-            if any(folder.path.iterdir()):
-                raise SettingsError(f"{folder} is not empty, and no run is ever overwritten. Name a new folder.")
+            folder.check_empty()
             folder.calls_file.touch(exist_ok=False)  # of two runs that want this folder, one fails here
         except OSError as error:
             raise SettingsError(f"Cannot make the folder {folder}: {error.strerror}. Name another.") from None

@@ -57,6 +57,6 @@ def launches_of(
         folder = RunFolder.open(options.resume)
         budget = folder.plan.budget if budget is None else budget
         budget = None if budget is None else budget - spent(folder)
-    elif options.out and options.out.exists() and not (options.out.is_dir() and not any(options.out.iterdir())):
-        raise SettingsError(f"{options.out} is not empty, and no run is ever overwritten. Name a new folder.")
+    elif options.out:
+        RunFolder(options.out).check_empty()
     return launching(yes=options.yes, ask=ask, hours=affordable_hours(_hourly(options), budget))

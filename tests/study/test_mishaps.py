@@ -65,6 +65,7 @@ def test_nothing_is_brought_up_beside_what_down_has_left(server, cli, monkeypatc
     launch = f"up: 'echo {{n}} >> ups; echo {server.url}', down: 'test -e mended', price_per_hour: 0, max_hours: 1"
     study = "study", study_file(f"{launch}, sweep: {{n: [1, 2]}}", "{suite: latency, runs: 1}"), "--yes"
     assert cli(*study, "--out", "out").code == 1
+    assert "finish the run in it with --resume" in cli(*study, "--out", "out").err
     assert "Remove it first: metax-bench down metax-bench-" in cli(*study, "--resume", "out").err
     assert Path("ups").read_text() == "1\n"
     Path("mended").touch()

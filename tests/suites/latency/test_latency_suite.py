@@ -49,7 +49,7 @@ def test_five_runs_make_five_chained_lines_and_a_report(cli, logged, tmp_path):
     assert "†" in report and "proof" not in report and str(tmp_path) not in report
 
     again = cli("--target", "sim", "--out", "my run")
-    assert (again.code, len(logged())) == (2, 5) and "not empty" in again.err
+    assert (again.code, len(logged())) == (2, 5) and "not empty" in again.err and "--resume" not in again.err
 
 
 def test_a_chinese_report(cli, sim_url):
