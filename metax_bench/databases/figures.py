@@ -9,9 +9,10 @@ import pandas as pd
 
 from metax_bench.analysis.evaluation import Evaluation, Evidence, planned_faults
 from metax_bench.analysis.statistics import fewest_samples, quantile, tidy
-from metax_bench.databases.results import Reader, RepeatError
+from metax_bench.databases.results import Reader
 from metax_bench.evidence.flags import Fault, Flag
 from metax_bench.evidence.summary import Measurement
+from metax_bench.harness.errors import AttemptError
 from metax_bench.harness.kept import kept
 
 UNSTEADY_RATIO = 1.25  # of the fastest repeat's throughput to the slowest one's
@@ -34,7 +35,7 @@ class Benchmark:
         for operation in operations[operations.ok].itertuples():
             try:
                 result = self.read(partial(kept, evidence.folder, operation), evidence.plan.settings)
-            except RepeatError as error:
+            except AttemptError as error:
                 english = f"It is marked as a success, but the harness's output says otherwise ({error.kind})."
                 line = int(str(operation.seq)) + 1
                 faults.append(Fault("operations.jsonl", line, english, "它被标为成功，而测试程序的输出与此不符。"))

@@ -15,12 +15,13 @@ from metax_bench.client.result import SURELY_SECRET
 from metax_bench.config.options import Options, option
 from metax_bench.config.settings import variable
 from metax_bench.databases.address import PASSWORD_VARIABLE, URL_VARIABLE, Address, read_address
-from metax_bench.databases.results import PERCENTILES, Files, RepeatError, Result
+from metax_bench.databases.results import PERCENTILES, Files, Result
 from metax_bench.databases.stores import DatabaseError, Store, check_installed
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.plan import Block, Plan
 from metax_bench.evidence.record import Operation
+from metax_bench.harness.errors import AttemptError
 from metax_bench.harness.java import JavaProgram, complaint
 from metax_bench.harness.kept import kept
 from metax_bench.harness.running import Workspace, attempt, workspace
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 SAMPLE_SETTINGS = "runs", "database", "harness", "replace", "java", "durability"
 OVERTIME_S = 180  # what a harness gets, beyond its timed work, to start and to write its results
-LONGEST_ERROR = 300
 MOST_NAMED = 3
 
 
@@ -59,7 +59,7 @@ class Repeat:
         self.output = ended.output
         self.space.keep(self.operation, f"{name}.log", ended.output)
         if ended.code != 0:
-            raise RepeatError("timeout" if ended.code is None else "harness")
+            raise AttemptError("timeout" if ended.code is None else "harness")
         if timed_s:
             self.operation.total_ms = round(ended.seconds * 1e3, 3)
 
@@ -211,15 +211,13 @@ class Repeats(Options, ABC):
             self.store.clear()
             self.measure(repeat)
             self.read(partial(kept, repeat.job.folder, operation), repeat.job.plan.settings)
-        except DatabaseError as error:
-            operation.error_kind, words = "database", error.cause
-        except RepeatError as error:
-            operation.error_kind, words = error.kind, str(error) or complaint(repeat.output)
-        else:
             operation.ok = True
-            return
-        operation.settled, operation.error = False, one_line(repeat.space.publishable(words))[:LONGEST_ERROR]
-        repeat.job.stop(Flag("repeat_failed"))
+        except DatabaseError as error:
+            repeat.space.fail(operation, "database", error.cause)
+        except AttemptError as error:
+            repeat.space.fail(operation, error.kind, str(error) or complaint(repeat.output))
+        if not operation.ok:
+            repeat.job.stop(Flag("repeat_failed"))
 
     @contextlib.contextmanager
     def _left_empty(self) -> Iterator[None]:

@@ -2,22 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from typing import Any
 
-from metax_bench.errors import MetaXError
+from metax_bench.harness.errors import AttemptError
 
 PERCENTILES = 50, 95, 99
 MOST_FAILED = 0.01  # failures are quick and cluster, so beyond this share the rest says nothing of the database
-
-Kind = Literal["harness", "timeout", "database", "load", "connection", "errors", "idle"]
-
-
-class RepeatError(MetaXError):
-    """A repeat gave no figure that can be believed, whatever its harness's exit code."""
-
-    def __init__(self, kind: Kind, words: str = "") -> None:
-        super().__init__(words)
-        self.kind = kind
 
 
 @dataclasses.dataclass
@@ -30,7 +20,7 @@ class Result:
 
     def __post_init__(self) -> None:
         if self.made <= 0 or self.failed > MOST_FAILED * self.made:
-            raise RepeatError("errors" if self.failed else "idle")
+            raise AttemptError("errors" if self.failed else "idle")
 
 
 Files = Callable[[str], str | None]

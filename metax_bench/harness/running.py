@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections import deque
@@ -21,6 +22,7 @@ from metax_bench.evidence.record import Operation
 from metax_bench.harness.kept import keep
 from metax_bench.processes import Child
 from metax_bench.processes.folders import temporary_folder
+from metax_bench.text import one_line
 
 if TYPE_CHECKING:
     from metax_bench.load.job import Job
@@ -29,9 +31,18 @@ INHERITED = (
     *("PATH", "HOME", "LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "XDG_RUNTIME_DIR"),
     *("PATHEXT", "SYSTEMROOT", "COMSPEC", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
 )
-GRACE_S, POLL_S = 3.0, 0.05
+GRACE_S, POLL_S, ANSWER_S = 3.0, 0.05, 30
 FIRST_LINES = LAST_LINES = 2000  # a harness that has lost its server may complain a million times
-LONGEST_LINE = 1 << 16
+LONGEST_LINE, LONGEST_ERROR = 1 << 16, 600
+
+
+def answer_of(*command: str) -> str | None:
+    """What a program prints when it is asked something before a run; None if it fails."""
+    try:
+        ended = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=ANSWER_S)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return None if ended.returncode else ended.stdout.decode(errors="replace").strip()
 
 
 @dataclasses.dataclass
@@ -136,6 +147,11 @@ class Workspace:
         await asyncio.to_thread(reader.join, GRACE_S)  # a daemon that escaped may hold the pipe open
         return Ended(code, seconds, output.text())
 
+    @contextlib.contextmanager
+    def subfolder(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as name:
+            yield Path(name)
+
     def publishable(self, text: str) -> str:
         """Text without the secrets and this machine's folders."""
         places = "|".join(map(re.escape, sorted(self._places, key=len, reverse=True)))
@@ -146,6 +162,11 @@ class Workspace:
         if not verbatim:
             content = self.publishable(content if isinstance(content, str) else content.decode(errors="replace"))
         keep(self._job.folder, operation, name, content.encode() if isinstance(content, str) else content)
+
+    def fail(self, operation: Operation, kind: str, cause: str) -> None:
+        """Say why an operation has no result. It stays owed."""
+        operation.settled, operation.error_kind = False, kind
+        operation.error = one_line(self.publishable(cause))[:LONGEST_ERROR]
 
     def close(self) -> None:
         for child in list(self._children):

@@ -5,6 +5,7 @@ import json
 import shutil
 import time
 import uuid
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,15 +13,18 @@ import msgspec
 
 from metax_bench.client.wire.exchange import milliseconds
 from metax_bench.evidence.record import Operation
+from metax_bench.harness.containers import Containers
+from metax_bench.harness.errors import AttemptError
+from metax_bench.harness.python import last_error
 from metax_bench.load.job import Job
-from metax_bench.suites.swebench.containers import Containers, last_error
 from metax_bench.suites.swebench.instances import Instance
-from metax_bench.suites.swebench.names import NoPatch, UnscoredError
+from metax_bench.suites.swebench.names import NoPatch
 from metax_bench.suites.swebench.recorder import AgentRecorder
 
 if TYPE_CHECKING:
     from metax_bench.suites.swebench.suite import SweBench
 
+REPO = "/testbed"  # in each image
 NEVER_S = 30 * 24 * 3600  # a slow model must not meet the agent's limits of 10 minutes a call and 2 hours a container
 ENDINGS: dict[str, NoPatch] = {"LimitsExceeded": "step_limit", "RepeatedFormatError": "no_command"}
 _VARIABLES = {
@@ -74,8 +78,8 @@ async def make_patch(
     """The patch, why the model made none, and its steps. The operation gets its session and its time."""
     name, container = instance.instance_id, f"metax-agent-{uuid.uuid4().hex}"
     operation.detail["session"] = session = f"{name}/{operation.id[:6]}"
-    recorder = AgentRecorder(job, suite, operation.model, session, lambda: containers.check_alive(container))
-    with containers.folder() as folder:
+    recorder = AgentRecorder(job, suite, operation.model, session, partial(containers.check_alive, container, REPO))
+    with containers.space.subfolder() as folder:
         task = {"instance_id": name, "problem_statement": instance.problem_statement, "image_name": instance.image}
         (folder / "task").mkdir()
         (folder / "task" / "test.jsonl").write_text(json.dumps(task))
@@ -84,9 +88,8 @@ async def make_patch(
             (folder / "ours.yaml").write_text(json.dumps(_configuration(suite, containers.engine.name, container, url)))
             arguments = f"--subset ./task --split test -o out -c {suite.agent_configuration} -c ours.yaml"
             variables = {**_VARIABLES, "OPENAI_API_KEY": recorder.key, "MSWEA_GLOBAL_CONFIG_DIR": str(folder)}
-            ended = await containers.run(
-                ["minisweagent.run.benchmarks.swebench", *arguments.split()], folder, container, variables
-            )
+            command = suite.python.command("minisweagent.run.benchmarks.swebench", arguments)
+            ended = await containers.run(command, container, folder, suite.python.variables(folder) | variables)
         _save_trajectory(job, trajectory, operation)
         if recorder.failure:
             raise recorder.failure
@@ -94,7 +97,7 @@ async def make_patch(
             info = msgspec.convert(json.loads(trajectory.read_bytes()), _Trajectory).info
         except (OSError, ValueError):
             containers.space.keep(operation, "agent.txt", ended.output)
-            raise UnscoredError(
+            raise AttemptError(
                 "agent", f"mini-swe-agent did not start on the instance. {last_error(ended.output)}"
             ) from None
         if recorder.began:  # from its first request, since loading its libraries takes seconds
@@ -102,7 +105,7 @@ async def make_patch(
     if limit := recorder.limit or ENDINGS.get(info.exit_status or ""):
         return "", limit, recorder.turn
     if info.exit_status != "Submitted":
-        raise UnscoredError("agent", f"mini-swe-agent ended with {info.exit_status}: {info.exception_str}")
+        raise AttemptError("agent", f"mini-swe-agent ended with {info.exit_status}: {info.exception_str}")
     return info.submission or "", None, recorder.turn
 
 

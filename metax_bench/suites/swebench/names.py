@@ -60,10 +60,3 @@ def read_report(text: str, instance_id: str) -> Report | None:
         return msgspec.json.decode(text, type=dict[str, Report]).get(instance_id)
     except ValueError:
         return None
-
-
-class UnscoredError(Exception):
-    """Something other than the model failed: the image, endpoint, agent, container, harness or reference patch."""
-
-    def __init__(self, kind: str, cause: str) -> None:
-        self.kind, self.cause = kind, cause

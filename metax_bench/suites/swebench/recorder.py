@@ -11,9 +11,10 @@ from metax_bench.analysis.refusals import cap_refused, too_long
 from metax_bench.client.request import Request
 from metax_bench.client.result import ChatResult
 from metax_bench.evidence.record import Record
+from metax_bench.harness.errors import AttemptError
 from metax_bench.load.job import Job
 from metax_bench.recorder.server import Recorder, RefusedError, error_response
-from metax_bench.suites.swebench.names import NoPatch, UnscoredError
+from metax_bench.suites.swebench.names import NoPatch
 
 if TYPE_CHECKING:
     from metax_bench.suites.swebench.suite import SweBench
@@ -48,11 +49,11 @@ class AgentRecorder(Recorder):
         self.turn = 0
         self.began: float | None = None
         self.limit: NoPatch | None = None
-        self.failure: UnscoredError | None = None
+        self.failure: AttemptError | None = None
 
     def note_refusal(self, reason: str) -> None:
         if not self.limit:
-            self.failure = self.failure or UnscoredError("agent", f"The recorder refused {reason}.")
+            self.failure = self.failure or AttemptError("agent", f"The recorder refused {reason}.")
 
     async def answer(self, incoming: web.Request) -> web.StreamResponse:
         if (incoming.method, incoming.path) != ("POST", f"/v1{PATH}"):
@@ -79,7 +80,7 @@ class AgentRecorder(Recorder):
                     self.limit = limit
                     return None
                 self._cap //= 2
-        except UnscoredError as failure:
+        except AttemptError as failure:
             self.failure = failure
             return None
         self.turn += 1
@@ -100,7 +101,7 @@ class AgentRecorder(Recorder):
             case={},
         )
         if not (result := await self._job.call(request)):
-            raise UnscoredError("stopped", "The run stopped before the agent had finished.")
+            raise AttemptError("stopped", "The run stopped before the agent had finished.")
         return result
 
     def _judge(self, call: Record) -> NoPatch | None:
@@ -115,4 +116,4 @@ class AgentRecorder(Recorder):
             if self.turn and (too_long(error) or "context_window" in error):
                 return "context_limit"
         without_tools = " For a server without tool calling, use --no-tools." if "tool" in error.lower() else ""
-        raise UnscoredError("endpoint", error + without_tools)
+        raise AttemptError("endpoint", error + without_tools)

@@ -1,20 +1,22 @@
 """Taking each instance from its patch to its verdict. What fails through no fault of the model stays owed."""
 
-import asyncio
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from metax_bench.evidence.encoding import timestamp
 from metax_bench.evidence.flags import Flag
 from metax_bench.evidence.folder import read_lines
 from metax_bench.evidence.record import Operation
+from metax_bench.harness.containers import Containers
+from metax_bench.harness.errors import AttemptError
 from metax_bench.harness.kept import kept
 from metax_bench.harness.running import attempt
 from metax_bench.load.job import Job, owed_operations
+from metax_bench.load.slots import task_group
 from metax_bench.suites.swebench.agent import make_patch
-from metax_bench.suites.swebench.containers import Containers
 from metax_bench.suites.swebench.grading import Graded, grade
 from metax_bench.suites.swebench.instances import Instance
 from metax_bench.suites.swebench.names import (
@@ -23,7 +25,6 @@ from metax_bench.suites.swebench.names import (
     PATCH_PHASE,
     REPORT_FILE,
     NoPatch,
-    UnscoredError,
     Verdict,
 )
 
@@ -34,7 +35,6 @@ Pair = tuple[str, str]  # a model and an instance
 
 MOST_FAILURES_IN_A_ROW = 3
 FLAWED_SHARE = 0.1  # a few published instances fail their own patch; more than this points to the machine
-LONGEST_ERROR = 600
 
 
 class Runner:
@@ -69,13 +69,9 @@ class Runner:
             for model, name in pairs:
                 await self._take(model, self._suite.chosen[name])
 
-        async with self._containers.serving():
-            try:
-                async with asyncio.TaskGroup() as workers:
-                    for _ in range(self._suite.concurrency):
-                        workers.create_task(work())
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+        async with self._containers.serving(), task_group(self._suite.concurrency) as workers:
+            for _ in range(self._suite.concurrency):
+                workers.create_task(work())
         few = len({each.item for each in self._flawed}) <= FLAWED_SHARE * len(self._suite.chosen)
         for operation in self._flawed:
             operation.settled = few
@@ -101,16 +97,15 @@ class Runner:
                 try:
                     yield
                     operation.ok, self._in_a_row[operation.phase] = True, 0
-                except UnscoredError as failure:
+                except AttemptError as failure:
                     self._fail(operation, failure)
                     if failure.kind == "reference":
                         raise
-        except UnscoredError:  # whether it is settled depends on how many others there are
+        except AttemptError:  # whether it is settled depends on how many others there are
             self._flawed.append(operation)
 
-    def _fail(self, operation: Operation, failure: UnscoredError) -> None:
-        operation.settled, operation.error_kind = False, failure.kind
-        operation.error = " ".join(self._containers.space.publishable(failure.cause).split())[:LONGEST_ERROR]
+    def _fail(self, operation: Operation, failure: AttemptError) -> None:
+        self._containers.space.fail(operation, failure.kind, str(failure))
         if failure.kind in ("endpoint", "agent", "container", "harness"):
             self._in_a_row[operation.phase] += 1
             if self._in_a_row[operation.phase] >= MOST_FAILURES_IN_A_ROW + self._suite.concurrency - 1:
@@ -147,18 +142,18 @@ class Runner:
         operation.detail["outcome"] = graded.verdict
 
     async def _graded_twice_if_suspect(self, instance: Instance, patch: str) -> Graded:
-        graded = await grade(self._containers, instance, patch, self._suite.test_timeout)
-        return await grade(self._containers, instance, patch, self._suite.test_timeout) if graded.suspect else graded
+        once = partial(grade, self._containers, self._suite.python, instance, patch, self._suite.test_timeout)
+        return await once() if (graded := await once()).suspect else graded
 
     async def _check_reference(self, operation: Operation, instance: Instance, suspect: bool = False) -> None:
         """A broken image fails a patch just as a wrong patch fails. Only the instance's own patch tells them apart."""
         name = instance.instance_id
         if not instance.patch:
             if suspect:
-                raise UnscoredError("harness", "The harness blames this machine, as for want of memory or network.")
+                raise AttemptError("harness", "The harness blames this machine, as for want of memory or network.")
             return
         if name not in self._references:
             self._references[name] = (await self._graded_twice_if_suspect(instance, instance.patch)).verdict
         operation.detail["reference"] = verdict = self._references[name]
         if verdict != "resolved":
-            raise UnscoredError("reference", f"The instance's own patch fails here too: {verdict}.")
+            raise AttemptError("reference", f"The instance's own patch fails here too: {verdict}.")

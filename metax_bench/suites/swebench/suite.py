@@ -1,15 +1,19 @@
 """The suite's settings and its plan."""
 
 import dataclasses
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from metax_bench.client.group import ClientGroup
+from metax_bench.config.extras import install_command
 from metax_bench.config.options import flag, option
 from metax_bench.errors import SettingsError
 from metax_bench.evidence.encoding import json_sha256, sha256
 from metax_bench.evidence.plan import Block
+from metax_bench.harness.engines import find_engine
+from metax_bench.harness.python import PythonProgram
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.swebench.instances import Instance, data_sha256, read_instances
 from metax_bench.suites.swebench.names import (
@@ -21,13 +25,25 @@ from metax_bench.suites.swebench.names import (
     patches_sha256,
 )
 from metax_bench.suites.swebench.predictions import Predictions, of_models, read_predictions, refuse_unknown
-from metax_bench.suites.swebench.programs import AGENT, GRADER, find_engine, find_packages, requirement
 
 if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
     from metax_bench.load.job import Job
 
+TITLE, GRADER, AGENT = "SWE-bench", "swebench", "mini-swe-agent"
+INSTALL = f"Install the extra, about 800 MB, with: {install_command('swebench')}"
 _OF_THE_AGENT = ("step_limit", "max_tokens", "max_request_kib", "no_tools", "retries")
+
+
+def _find_packages(environment: Path | None, with_agent: bool) -> PythonProgram:
+    if sys.platform == "win32":
+        raise SettingsError("SWE-bench's programs need Linux or macOS. On Windows, run them under WSL.")
+    return PythonProgram.find(TITLE, environment, {GRADER: "5"} | ({AGENT: "2"} if with_agent else {}), INSTALL)
+
+
+def _check_machine() -> str:
+    versions, engine = _find_packages(None, with_agent=True).versions, find_engine(TITLE)
+    return ", ".join(map(" ".join, [*versions.items(), (engine.name, engine.version)])) + "."
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -73,7 +89,7 @@ class SweBench(Suite):
 
     @classmethod
     def requirements(cls) -> Mapping[str, Callable[[], str]]:
-        return {"SWE-bench": requirement}
+        return {TITLE: _check_machine}
 
     @property
     def agent_configuration(self) -> str:
@@ -91,12 +107,12 @@ class SweBench(Suite):
         for each in ClientGroup.of(client).clients.values() if client else ():
             if (api := each.target.options.api) not in (None, "chat"):
                 raise SettingsError(f"mini-swe-agent asks for chat completions. Leave out --api {api}.")
-        self._python, versions = find_packages(self.harness, [GRADER] if self.predictions else [GRADER, AGENT])
+        self.python = _find_packages(self.harness, with_agent=not self.predictions)
         whole, published = read_instances(self.data)
         if self.predictions:
             self.given = of_models(read_predictions(self.predictions, whole), models)
         self.chosen = self._choose(whole)
-        self._engine = find_engine(self.engine)
+        self._engine = find_engine(TITLE, self.engine)
         names, blocks = list(self.chosen), []
         for model in self.given or models:
             blocks += [
@@ -116,8 +132,8 @@ class SweBench(Suite):
                 "items": len(names),
                 "of_items": len(whole),
                 "ids_sha256": json_sha256(sorted(names)),
-                "agent": None if self.given else f"{AGENT} {versions[AGENT]}, {self.agent_configuration}",
-                "grader": f"{GRADER} {versions[GRADER]}",
+                "agent": None if self.given else f"{AGENT} {self.python.versions[AGENT]}, {self.agent_configuration}",
+                "grader": f"{GRADER} {self.python.versions[GRADER]}",
             },
             tokens_per_call=None if self.given else ((self.max_request_kib << 10) + TEMPLATE_TOKENS, self.max_tokens),
             streams=self.concurrency,
@@ -135,11 +151,10 @@ class SweBench(Suite):
         return {name: whole[name] for name in chosen}
 
     def run(self, job: "Job") -> None:
+        from metax_bench.harness.containers import Containers
         from metax_bench.harness.running import workspace
-        from metax_bench.suites.swebench.containers import Containers
         from metax_bench.suites.swebench.running import Runner
 
         job.folder.observe("containers", {"engine": self._engine.name, "version": self._engine.version})
-        logins = [value for value in self._engine.variables.values() if "@" in value]  # of a proxy or a remote engine
-        with workspace(job, logins, {"<harness>": self.harness} if self.harness else {}) as space:
-            job.wait(Runner(job, self, Containers(space, self._engine, self._python)).run())
+        with workspace(job, self._engine.logins, {"<harness>": self.harness} if self.harness else {}) as space:
+            job.wait(Runner(job, self, Containers(space, self._engine)).run())

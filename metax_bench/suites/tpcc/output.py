@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from metax_bench.databases.results import PERCENTILES, Files, RepeatError, Result
+from metax_bench.databases.results import PERCENTILES, Files, Result
+from metax_bench.harness.errors import AttemptError
 
 RATES = {"new_orders_per_min": "orders/min", "transactions_per_s": "transactions/s"}
 TRANSACTIONS = {  # BenchBase's name, and the percentage of the mix
@@ -45,16 +46,16 @@ def read(files: Files, settings: Mapping[str, Any]) -> Result:
     import pandas as pd
 
     if LOST_CONNECTION in (files("run.log") or ""):
-        raise RepeatError("connection")
+        raise AttemptError("connection")
     try:
         summary = msgspec.json.decode(files("summary.json") or "", type=_Summary)
         errors = msgspec.json.decode(files("histograms.json") or "", type=_Outcomes).unexpected.counts
         raw = pd.read_csv(io.StringIO(files("raw.csv.gz") or ""), usecols=[NAME, LATENCY], dtype={LATENCY: "int64"})
     except (ValueError, OverflowError):
-        raise RepeatError("harness") from None
+        raise AttemptError("harness") from None
     expected = "EXIT", len(raw), str(settings["warehouses"]), str(settings["terminals"])
     if (summary.state, summary.measured, summary.scalefactor, summary.terminals) != expected:
-        raise RepeatError("harness")
+        raise AttemptError("harness")
     seconds, failed = summary.elapsed_ns / 1e9, sum(errors.values())
     new_orders = int((raw[NAME] == "NewOrder").sum()) - sum(n for name, n in errors.items() if ".NewOrder/" in name)
     figures = {"new_orders_per_min": 60 * new_orders / seconds, "transactions_per_s": (len(raw) - failed) / seconds}

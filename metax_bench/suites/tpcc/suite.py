@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 from metax_bench.config.options import option
 from metax_bench.databases.address import Address
 from metax_bench.databases.repeats import SAMPLE_SETTINGS, Repeat, Repeats
-from metax_bench.databases.results import RepeatError
 from metax_bench.databases.stores import Postgres, Sqlite, Store
 from metax_bench.errors import SettingsError
+from metax_bench.harness.errors import AttemptError
 from metax_bench.harness.java import JavaProgram, from_jar, properties
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.tpcc import output
@@ -115,7 +115,7 @@ class Tpcc(Repeats, Suite):
             store.copy_from(loaded, repeat.mark)
         least = {"item": ITEMS} | {table: rows * self.warehouses for table, rows in ROWS_A_WAREHOUSE.items()}
         if any(store.count(table) < rows for table, rows in least.items()):  # its loader only logs an error
-            raise RepeatError("load")
+            raise AttemptError("load")
         if isinstance(store, Postgres):
             store.analyse()
         url = store.jdbc_url(with_login=True) if isinstance(store, Postgres) else store.jdbc_url()

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from metax_bench.databases.results import PERCENTILES, Files, RepeatError, Result
+from metax_bench.databases.results import PERCENTILES, Files, Result
+from metax_bench.harness.errors import AttemptError
 from metax_bench.suites.ycsb.workloads import SECTIONS
 
 LOST_CONNECTION = "This connection has been closed"
@@ -17,10 +18,10 @@ def read(files: Files, settings: Mapping[str, Any]) -> Result:
     for section, name, value in _WHOLE_NUMBER.findall(files("results.txt") or ""):
         said[section][name] = int(value)
     if not (run_ms := said["OVERALL"].get("RunTime(ms)")):
-        raise RepeatError("harness")
+        raise AttemptError("harness")
     # A client that cannot connect just ends, and one that loses its connection goes on without it.
     if said["CLEANUP"].get("Operations") != settings["threads"] or LOST_CONNECTION in (files("run.log") or ""):
-        raise RepeatError("connection")
+        raise AttemptError("connection")
     returns = [(name, n) for lines in said.values() for name, n in lines.items() if name.startswith("Return=")]
     failed = sum(n for name, n in returns if name != "Return=OK")
     # A read-modify-write has no status of its own: it is there as one read and one update.
@@ -29,6 +30,6 @@ def read(files: Files, settings: Mapping[str, Any]) -> Result:
     for operation, section in SECTIONS.items():
         for percentile in PERCENTILES if said[section].get("Operations") else ():
             if (latency_us := said[section].get(f"{percentile}thPercentileLatency(us)")) is None:
-                raise RepeatError("harness")
+                raise AttemptError("harness")
             figures[f"{operation}_ms.p{percentile}"] = latency_us / 1e3
     return Result(figures, made, failed)

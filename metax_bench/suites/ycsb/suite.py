@@ -9,9 +9,10 @@ from metax_bench.config.files import read_text
 from metax_bench.config.options import option
 from metax_bench.databases.address import Address
 from metax_bench.databases.repeats import SAMPLE_SETTINGS, Repeat, Repeats
-from metax_bench.databases.results import PERCENTILES, RepeatError
+from metax_bench.databases.results import PERCENTILES
 from metax_bench.databases.stores import SILENCE_S, Postgres, Store
 from metax_bench.errors import SettingsError
+from metax_bench.harness.errors import AttemptError
 from metax_bench.harness.java import JavaProgram, as_properties, from_jar, properties
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.ycsb import output
@@ -104,7 +105,7 @@ class Ycsb(Repeats, Suite):
         store.mark(repeat.mark)
         self._step(repeat, "load", "-load", {"operationcount": 0, "db.batchsize": 500, "jdbc.batchupdateapi": "true"})
         if (store.count(TABLE) if isinstance(store, Postgres) else store.count()) != self.records:
-            raise RepeatError("load")
+            raise AttemptError("load")
         if isinstance(store, Postgres):
             store.analyse()
         most = min(self.duration * MOST_SCANS_A_SECOND, LARGEST_COUNT) if workload == "e" else LARGEST_COUNT

@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 from replaying import replay
 
 import metax_bench as mb
-from metax_bench.databases.results import RepeatError
+from metax_bench.harness.errors import AttemptError
 from metax_bench.suites.tpcc.output import read
 
 FOLDER = Path(__file__).parent / "recorded"
@@ -45,7 +45,7 @@ def test_throughput_has_neither_the_warm_up_nor_errors():
     ],
 )
 def test_results_that_cannot_be_believed_give_no_figure(change, kind):
-    with pytest.raises(RepeatError) as refusal:
+    with pytest.raises(AttemptError) as refusal:
         read((RECORDED | change).get, PLANNED)
     assert refusal.value.kind == kind
 
@@ -56,7 +56,7 @@ def test_damaged_results_are_read_or_refused(name, place, noise, cut):
     damaged = {name: RECORDED[name][:place] + noise + RECORDED[name][place + cut :]}
     try:
         assert read((RECORDED | damaged).get, PLANNED).made == 159
-    except RepeatError as error:
+    except AttemptError as error:
         assert error.kind == "harness"
 
 

@@ -10,7 +10,7 @@ from hypothesis import given, strategies as st
 from replaying import replay, write_workloads
 
 import metax_bench as mb
-from metax_bench.databases.results import RepeatError
+from metax_bench.harness.errors import AttemptError
 from metax_bench.suites.ycsb import output
 from metax_bench.suites.ycsb.keys import record_names
 from metax_bench.tools import TOOLS
@@ -68,7 +68,7 @@ def test_a_read_modify_write_is_one_operation_and_cleaning_up_is_none():
     ],
 )
 def test_results_that_cannot_be_believed_give_no_figure(arguments, kind):
-    with pytest.raises(RepeatError) as refusal:
+    with pytest.raises(AttemptError) as refusal:
         read(*arguments)
     assert refusal.value.kind == kind
 
@@ -85,7 +85,7 @@ def test_failures_never_count_whatever_the_order_and_ends_of_the_lines(failed, r
 def test_damaged_results_are_read_or_refused(place, noise, cut):
     try:
         assert read(RECORDED["a"][:place] + noise + RECORDED["a"][place + cut :]).figures["ops_per_s"] > 0
-    except RepeatError as error:
+    except AttemptError as error:
         assert error.kind in ("harness", "connection", "idle")
 
 

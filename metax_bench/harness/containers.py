@@ -1,35 +1,24 @@
-"""Running the two programs, each with one container that is removed however it ends."""
+"""A harness's containers, each of which is removed however its program ends."""
 
 import asyncio
 import contextlib
 import dataclasses
-import re
 import sys
-import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 
 from metax_bench.errors import SettingsError
+from metax_bench.harness.engines import Engine
+from metax_bench.harness.errors import AttemptError
 from metax_bench.harness.running import Ended, Workspace
-from metax_bench.suites.swebench.names import UnscoredError
-from metax_bench.suites.swebench.programs import Engine
 
 PULL_S, ANSWER_S = 3600, 120
-# Either program would load the .env above its own files, which may be the project's, with the target's key.
-_OF_PYTHON = {"PYTHONUTF8": "1", "PYTHON_DOTENV_DISABLED": "1", "HF_HUB_OFFLINE": "1", "NO_COLOR": "1"}
-
-
-def last_error(output: str) -> str:
-    """The last exception that a program printed, or else its last line."""
-    errors = re.findall(r"(?m)^[\w.]*(?:Error|Exception)\w*: .*(?:\n[^\s\d].*)?", output)
-    return " ".join((errors or output.strip().splitlines() or [""])[-1].split())
 
 
 @dataclasses.dataclass
 class Containers:
     space: Workspace
     engine: Engine
-    python: str
 
     async def _ask(self, *arguments: str, timeout_s: float | None = ANSWER_S) -> Ended:
         return await self.space.run(
@@ -38,7 +27,7 @@ class Containers:
 
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        """The grader speaks only Docker's API, which Podman serves when asked to."""
+        """A harness may speak only Docker's API, which Podman serves when asked to."""
         if self.engine.name != "podman":
             yield
             return
@@ -58,36 +47,31 @@ class Containers:
         """Fetch an image if it is absent, so that no call is paid for without it."""
         inspect = "image", "inspect", "--format", "{{.Id}}", image
         if (found := await self._ask(*inspect)).code != 0:
-            # Podman asks which registry a short name means; SWE-bench's are on Docker's.
+            # Podman asks which registry a short name means; to a harness it means Docker's.
             host, slash, _ = image.partition("/")
             whole = slash and (host == "localhost" or "." in host or ":" in host)
             pulled = await self._ask("pull", "--quiet", image if whole else f"docker.io/{image}", timeout_s=PULL_S)
             if (found := await self._ask(*inspect)).code != 0:
-                raise UnscoredError("image", f"{image} is absent and could not be pulled. {pulled.last_words}")
+                raise AttemptError("image", f"{image} is absent and could not be pulled. {pulled.last_words}")
         return found.last_words.removeprefix("sha256:")
 
-    async def check_alive(self, container: str) -> None:
-        if (ended := await self._ask("exec", "-w", "/testbed", container, "bash", "-c", ":")).code != 0:
-            raise UnscoredError("container", f"The agent's container runs no command. {ended.last_words}")
-
-    @contextlib.contextmanager
-    def folder(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(dir=self.space.folder, ignore_cleanup_errors=True) as name:
-            yield Path(name)
+    async def check_alive(self, container: str, folder: str) -> None:
+        if (ended := await self._ask("exec", "-w", folder, container, "bash", "-c", ":")).code != 0:
+            raise AttemptError("container", f"The container runs no command. {ended.last_words}")
 
     async def run(
         self,
-        arguments: Sequence[str],
-        folder: Path,
+        command: Sequence[str],
         container: str,
-        variables: Mapping[str, str] | None = None,
+        cwd: Path,
+        variables: Mapping[str, str],
         timeout_s: float | None = None,
     ) -> Ended:
-        """Run a module that makes a container of this name."""
+        """Run a program that makes a container of this name."""
         return await self.space.run(
-            [self.python, "-P", "-m", *arguments],
-            cwd=folder,
-            variables={**self.engine.variables, **_OF_PYTHON, "HF_HOME": str(folder / "cache"), **(variables or {})},
+            command,
+            cwd=cwd,
+            variables={**self.engine.variables, **variables},
             timeout_s=timeout_s,
             cleanup=[sys.executable, "-P", "-m", f"{__package__}.removal", self.engine.name, container],
         )
