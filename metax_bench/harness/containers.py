@@ -21,9 +21,8 @@ class Containers:
     engine: Engine
 
     async def _ask(self, *arguments: str, timeout_s: float | None = ANSWER_S) -> Ended:
-        return await self.space.run(
-            [self.engine.name, *arguments], variables=self.engine.variables, timeout_s=timeout_s
-        )
+        variables = self.engine.variables | self.engine.proxies
+        return await self.space.run([self.engine.name, *arguments], variables=variables, timeout_s=timeout_s)
 
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
@@ -67,7 +66,7 @@ class Containers:
         variables: Mapping[str, str],
         timeout_s: float | None = None,
     ) -> Ended:
-        """Run a program that makes a container of this name."""
+        """Run a program that makes a container of this name. It gets the proxies only if they are among `variables`."""
         return await self.space.run(
             command,
             cwd=cwd,

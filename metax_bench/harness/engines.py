@@ -13,16 +13,20 @@ _OF_ENGINES = ("DOCKER_", "CONTAINER", "XDG_", "REGISTRY_AUTH_FILE", "DBUS_SESSI
 
 @dataclasses.dataclass
 class Engine:
-    """`variables` are what its client needs of the user's environment. Podman has no `DOCKER_HOST` until we serve it."""
+    """`variables` are what its client needs of the user's environment. Podman has no `DOCKER_HOST` until we serve it.
+
+    `proxies` are apart, since Podman hands them on to a container, with any password in them.
+    """
 
     name: str
     version: str
     variables: dict[str, str]
+    proxies: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @property
     def logins(self) -> list[str]:
         """The addresses of a proxy or a remote engine that name a user, and so perhaps a password."""
-        return [value for value in self.variables.values() if "@" in value]
+        return [value for value in (self.variables | self.proxies).values() if "@" in value]
 
 
 def _docker() -> Engine | None:
@@ -43,8 +47,9 @@ def find_engine(title: str, wanted: str = "auto") -> Engine:
     finders = {name: find for name, find in (("docker", _docker), ("podman", _podman)) if wanted in (name, "auto")}
     for find in finders.values():
         if engine := find():
-            own = {k: v for k, v in os.environ.items() if k.startswith(_OF_ENGINES) or k.upper().endswith("_PROXY")}
-            return dataclasses.replace(engine, variables=own | engine.variables)
+            own = {name: value for name, value in os.environ.items() if name.startswith(_OF_ENGINES)}
+            proxies = {name: value for name, value in os.environ.items() if name.upper().endswith("_PROXY")}
+            return dataclasses.replace(engine, variables=own | engine.variables, proxies=proxies)
     states = (f"{name} {'does not answer' if shutil.which(name) else 'is not installed'}" for name in finders)
     raise SettingsError(
         f"{title} runs in containers, but {', and '.join(states)}. "

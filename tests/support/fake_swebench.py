@@ -56,7 +56,7 @@ def harness(run_id):
     (prediction,) = read("predictions.json")
     name, patch = prediction["instance_id"], prediction["model_patch"]
     if (STATE / "harness-crashes").exists():
-        sys.exit(f"docker.errors.DockerException: no answer at {Path.cwd()}/socket")
+        sys.exit(f"docker.errors.DockerException: no answer at {Path.cwd()}/socket by {os.environ['https_proxy']}")
     signs = {"absent.py": "inapplicable", "iter(int": "tests_timed_out", "return low": "tests_failed"}
     verdict = next((verdict for sign, verdict in signs.items() if sign in patch), "resolved")
     verdict = "tests_failed" if (STATE / f"broken-{name}").exists() else verdict

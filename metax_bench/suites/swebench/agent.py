@@ -32,8 +32,7 @@ _VARIABLES = {
     "LITELLM_MODE": "PRODUCTION",
     "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "1",  # the recorder retries, and logs that
     "MSWEA_SILENT_STARTUP": "1",
-    "no_proxy": "127.0.0.1",
-    "NO_PROXY": "127.0.0.1",
+    "no_proxy": "127.0.0.1",  # macOS has proxies outside the environment
 }
 
 

@@ -44,7 +44,8 @@ async def grade(
         arguments = f"-d data.json -p predictions.json --run_id {run_id} --max_workers 1 --timeout {timeout_s}"
         command = python.command("swebench.harness.run_evaluation", arguments)
         container = f"sweb.eval.{name.lower()}.{run_id}"
-        ended = await containers.run(command, container, folder, python.variables(folder), timeout_s + SPARE_S)
+        variables = python.variables(folder) | containers.engine.proxies  # for an instance's image_assets
+        ended = await containers.run(command, container, folder, variables, timeout_s + SPARE_S)
         logs = folder / "logs" / "run_evaluation" / run_id / "model" / name
         files = {file: _text(logs / file.removesuffix(".gz")) for file in (REPORT_FILE, TESTS_FILE, LOG_FILE)}
     report, tests, log = files.values()

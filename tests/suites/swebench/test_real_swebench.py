@@ -91,7 +91,8 @@ def eventually(holds):
 
 def test_the_agent_resolves_an_instance_and_a_missing_image_is_not_its_fault(start, podman):
     toy.write_lines("data.jsonl", [toy.instance("fixes"), toy.instance("no-image", image="localhost/absent:1")])
-    assert start("--target", start.url, "--api-key-env", "KEY", "--engine", "podman", "--out", "run").wait() == 1
+    flags = "--target", start.url, "--api-key-env", "KEY", "--engine", "podman", "--out", "run"
+    assert start(*flags, http_proxy=f"http://me:{KEY}@127.0.0.1:9", all_proxy="socks5://127.0.0.1:9").wait() == 1
 
     items = toy.items("run")
     assert (items["fixes"]["status"], items["fixes"]["calls"], items["fixes"]["input_tokens"]) == ("resolved", 4, 400)

@@ -20,6 +20,7 @@ from metax_bench.verify import verify
 pytestmark = pytest.mark.posix
 
 KEY = "target-key-MARKER-0123456789"
+PROXY = "http://me:proxy-MARKER@127.0.0.1:9"
 SOLVE = ["ls", f"submit {toy.RIGHT}"]
 PYTHON = f"""#!/bin/sh
 [ "$1" = -I ] && {{ echo 5.0.2; echo 2.4.6; exit; }}
@@ -46,6 +47,7 @@ def run(cli, server, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("DOCKER_STATE", str(tmp_path / "state"))
     monkeypatch.setenv("KEY", KEY)
+    monkeypatch.setenv("https_proxy", PROXY)
     monkeypatch.setattr("metax_bench.load.job.FIRST_BACKOFF_S", 0)
     price = {"date": "2026-01-01", "source": "test", "currency": "CNY", "per_call": 1}
     Path("prices.json").write_text(json.dumps({"127.0.0.1": {"mock": price}}))
@@ -98,7 +100,7 @@ def test_what_the_model_does_decides_its_score_and_each_call_is_its_instances(ru
     assert {"few_steps", "context_limit", "no_command", "own_instances"} <= flags().keys()
 
     task, environment = json.loads(Path("state/agent-saw").read_text())
-    assert "patch" not in task and KEY not in str(environment)
+    assert "patch" not in task and "MARKER" not in str(environment)
     assert not any(b"MARKER" in path.read_bytes() for path in RunFolder("run").files().values())
     Path("bin/python").unlink()
     assert verify("run").verdict == "verified"
@@ -117,6 +119,7 @@ def test_what_is_not_the_models_fault_stays_owed_and_no_patch_is_paid_for_twice(
     assert set(toy.statuses("run").values()) == {"unscored"} and value("swebench.resolved") is None
     assert "--no-tools" in toy.items("run")["endpoint"]["error"] and not RunFolder("run").sealed
     assert "DockerException: no answer at <work>/" in toy.items("run")["harness"]["error"]
+    assert toy.items("run")["harness"]["error"].endswith("by [redacted]")
     assert RunFolder("run").summary.counts.missing == 5
 
     for fault in ("harness-crashes", "container-dies"):
