@@ -28,13 +28,14 @@ _COLUMNS = ["model", "item", "group", "status", "session", "agent_ms", "referenc
 _OF_CALLS = {"calls": "one", "input_tokens": "prompt_tokens", "output_tokens": "output_tokens", "model_ms": "total_ms"}
 
 
-def _usage(evidence: Evidence) -> pd.DataFrame:
+def _usage(evidence: Evidence, sessions: "pd.Series[Any]") -> pd.DataFrame:
     """The sums of each session's answered calls. One call that lacks a figure makes its sum unknown."""
     calls = evidence.calls[evidence.calls.ok]
     costs = [call_costs(calls[calls.model == model], price) for model, price in evidence.plan.prices.items()]
     calls = calls.assign(one=1, cost=pd.concat(costs) if costs else float("nan"))
     figures = pd.DataFrame({name: calls[column] for name, column in {**_OF_CALLS, "cost": "cost"}.items()}, dtype=float)
-    return figures.groupby(calls.session).sum(skipna=False)
+    sums = figures.groupby(calls.session).sum(skipna=False)
+    return sums.reindex(sessions.dropna().unique(), fill_value=0).reindex(sessions)  # a first call may be filtered
 
 
 def instance_table(evidence: Evidence) -> pd.DataFrame:
@@ -49,7 +50,8 @@ def instance_table(evidence: Evidence) -> pd.DataFrame:
         elif line.ok and line.phase == GRADE_PHASE:
             row |= {"status": detail.outcome, "reference": detail.reference}
     table = pd.DataFrame(list(rows.values()), columns=_COLUMNS).astype({"session": object, "agent_ms": float})
-    usage = _usage(evidence).reindex(table.session).set_axis(table.index)
+    usage = _usage(evidence, table.session).set_axis(table.index)
+    usage["cost"] = usage.cost.where(table.model.isin(list(evidence.plan.prices)))
     return pd.concat([table, usage], axis=1)
 
 

@@ -42,7 +42,7 @@ def plot_outcomes(axes: Axes, summary: Summary, models: list[str], say: Language
 
 def plot_steps(axes: Axes, instances: pd.DataFrame, models: list[str], say: Language = Language.EN) -> None:
     """The share of instances that were resolved within so many calls."""
-    scored = instances[instances.status != UNSCORED].fillna({"calls": 0})
+    scored = instances[instances.status != UNSCORED]
     end, lines = max([1, *scored.calls]) * 1.05, []
     for place, model in enumerate(models):
         own = scored[scored.model == model]

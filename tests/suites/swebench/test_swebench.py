@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import swe_toy as toy
 from common import ROOT
-from mock_server import Response, event, said
+from mock_server import DONE, Response, delta, event, said
 
 from metax_bench.compare import compare
 from metax_bench.errors import SettingsError
@@ -153,6 +153,15 @@ def test_a_context_that_is_full_at_the_first_call_is_the_servers_fault(run):
     full = [event({"error": {"message": "The input is longer than the model's context length."}})]
     assert run({"first": [full], "later": ["ls", full]}, "--retries", 0, "--out", "run").code == 1
     assert toy.statuses("run") == {"first": "unscored", "later": "context_limit"}
+
+
+def test_an_instance_whose_first_call_is_filtered_does_not_blank_the_means(run):
+    scripts = {"resolved": SOLVE, "filtered": [[delta("content_filter"), DONE]]}
+    assert run(scripts, "--prices", "prices.json", "--out", "run").code == 0
+    assert toy.statuses("run") == {name: name for name in scripts}
+    assert [value(f"swebench.{name}") for name in ("calls", "input_tokens", "cost_per_resolved")] == [1, 100, 2]
+    run(scripts, "--instance", "filtered", "--out", "unpriced")
+    assert toy.items("unpriced")["filtered"]["calls"] == 0 and "cost" not in toy.items("unpriced")["filtered"]
 
 
 def test_a_dead_endpoint_stops_the_run(run, server):
