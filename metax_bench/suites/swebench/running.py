@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 Pair = tuple[str, str]  # a model and an instance
 
 MOST_FAILURES_IN_A_ROW = 3
-FLAWED_SHARE = 0.1  # a few published instances fail their own patch; more than this points to the machine
+FLAWED_SHARE = 0.1  # a few published instances fail their own patch; more of those graded points to the machine
 
 
 class Runner:
@@ -47,11 +47,9 @@ class Runner:
         self._flawed: list[Operation] = []
         self._in_a_row = Counter[str]()
         self._steps = 0 if suite.given else suite.step_limit
-        job.done = len(self._made) * (self._steps + 1) + self._graded()
-
-    def _graded(self) -> int:
         owed = sum(phase == GRADE_PHASE for phase, _, _ in self._owed)
-        return len(self._job.plan.models) * len(self._suite.chosen) - owed
+        self._graded = len(job.plan.models) * len(suite.chosen) - owed
+        job.done = len(self._made) * (self._steps + 1) + self._graded
 
     def _pairs(self) -> list[Pair]:
         """Those that have failed most go last, so that they cannot hold up the rest."""
@@ -72,7 +70,7 @@ class Runner:
         async with self._containers.serving(), task_group(self._suite.concurrency) as workers:
             for _ in range(self._suite.concurrency):
                 workers.create_task(work())
-        few = len({each.item for each in self._flawed}) <= FLAWED_SHARE * len(self._suite.chosen)
+        few = len(self._flawed) <= FLAWED_SHARE * (self._graded + len(self._flawed))
         for operation in self._flawed:
             operation.settled = few
             self._job.write_operation(operation)
@@ -88,6 +86,7 @@ class Runner:
         if made := self._made.get(pair):  # grading costs nothing, so it goes on after a stop
             with self._logged(grading := self._owed[GRADE_PHASE, *pair], instance):
                 await self._grade(grading, instance, made)
+                self._graded += 1
 
     @contextlib.contextmanager
     def _logged(self, operation: Operation, instance: Instance) -> Iterator[None]:

@@ -202,6 +202,15 @@ def test_an_instance_that_fails_its_own_patch_is_in_no_score(run, monkeypatch):
     assert toy.statuses("run") == {"good": "resolved", "flawed": "unscored"} and verify("run").verdict == "verified"
 
 
+def test_a_broken_machine_writes_no_instance_off_in_a_run_that_stops_early(run):
+    scripts = {f"toy-{n}": [SOLVE[1]] for n in range(10)}
+    for name in scripts:
+        Path(f"state/broken-{name}").touch()
+    run(scripts, "--prices", "prices.json", "--budget", 1, "--concurrency", 1, "--out", "run")
+    lines = map(json.loads, Path("run/operations.jsonl").read_text().splitlines())
+    assert [line["settled"] for line in lines if line.get("error_kind") == "reference"] == [False]
+
+
 def test_a_verdict_that_the_harness_did_not_give_cannot_be_sealed(run, monkeypatch):
     from metax_bench.suites.swebench.grading import Graded
 
