@@ -10,7 +10,9 @@ from metax_bench.errors import SettingsError
 from metax_bench.harness.running import answer_of
 
 _VERSIONS = """
-import importlib.metadata as metadata, sys
+import sys
+del sys.path[0]  # the folder that we are in
+import importlib.metadata as metadata
 for name in sys.argv[1:]:
     print(next((each.version for each in metadata.distributions(name=name)), "none"))
 """
@@ -24,8 +26,8 @@ class PythonProgram:
     @classmethod
     def find(cls, title: str, environment: Path | None, majors: Mapping[str, str], install: str) -> "PythonProgram":
         """With each package in its major version. `install` says how to get them into our own environment."""
-        python = str(environment.absolute() / "bin" / "python") if environment else sys.executable
-        if not (answer := answer_of(python, "-I", "-c", _VERSIONS, *majors)):
+        python = str(environment.expanduser().absolute() / "bin" / "python") if environment else sys.executable
+        if not (answer := answer_of(python, "-E", "-c", _VERSIONS, *majors)):
             raise SettingsError(f"--harness must name a virtual environment, and {python} does not run.")
         versions = dict(zip(majors, answer.split(), strict=False))
         for name, version in versions.items():
@@ -35,7 +37,8 @@ class PythonProgram:
         return cls(python, versions)
 
     def command(self, module: str, arguments: str) -> list[str]:
-        return [self.python, "-P", "-m", module, *arguments.split()]
+        """Run it in a folder of our own, since Python looks there first."""
+        return [self.python, "-m", module, *arguments.split()]
 
     @staticmethod
     def variables(scratch: Path) -> dict[str, str]:

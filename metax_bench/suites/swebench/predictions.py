@@ -61,7 +61,7 @@ def _model(entry: dict[str, Any]) -> str:
 
 
 def read_predictions(path: Path, instances: Mapping[str, Instance]) -> Predictions:
-    if path.name == GOLD and not path.exists():
+    if path.name == GOLD and not path.is_file():
         if lacking := [name for name, instance in instances.items() if not instance.patch]:
             raise SettingsError(f"--predictions gold grades the data's own patches, and {lacking[0]} has none.")
         return {GOLD: {name: instance.patch for name, instance in instances.items()}}

@@ -23,7 +23,7 @@ KEY = "target-key-MARKER-0123456789"
 PROXY = "http://me:proxy-MARKER@127.0.0.1:9"
 SOLVE = ["ls", f"submit {toy.RIGHT}"]
 PYTHON = f"""#!/bin/sh
-[ "$1" = -I ] && {{ echo 5.0.2; echo 2.4.6; exit; }}
+[ "$1" = -E ] && {{ echo 5.0.2; echo 2.4.6; exit; }}
 exec '{sys.executable}' -S '{ROOT}/tests/support/fake_swebench.py' "$@"
 """
 DOCKER = """#!/bin/sh
@@ -182,6 +182,7 @@ def test_given_patches_are_graded_without_a_target_and_compared_in_pairs(run):
     assert again.keys() == patches.keys() and again["resolved"]["model_patch"] == toy.RIGHT
 
     assert run(None, "--predictions", "gold", "--out", "gold").code == 0
+    assert run(None, "--predictions", "gold", "--dry-run").code == 0  # a folder of that name is no file of patches
     (difference,) = (comparison := compare(["run", "gold"])).differences
     assert comparison.comparable and (difference.name, difference.change) == ("swebench.resolved", 0.8)
     assert difference.paired
