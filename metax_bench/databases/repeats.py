@@ -87,10 +87,10 @@ class Repeats(Options, ABC):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._mark = ""  # of the run that is resumed or under way
+        self._marks: set[str] = set()  # of the run under way and, in a study that is resumed, of its fellows
 
     def resuming(self, plan: Plan) -> None:
-        self._mark = _mark(plan)
+        self._marks.add(_mark(plan))
         with contextlib.suppress(SettingsError):  # the variable has the user and the folder, which the plan lacks
             if self.database == str(read_address("", self.kinds)):
                 self.database = ""
@@ -186,7 +186,7 @@ class Repeats(Options, ABC):
             yield
 
     def _check_names(self) -> None:
-        if not self.replace and (held := self.store.held()) and not (self._mark and self.store.is_marked(self._mark)):
+        if not self.replace and (held := self.store.held()) and not any(map(self.store.is_marked, self._marks)):
             more = f" and {len(held) - MOST_NAMED:,} more" if len(held) > MOST_NAMED else ""
             raise SettingsError(
                 f"{self.address} already holds {', '.join(held[:MOST_NAMED])}{more}, under names that {self.name} "
@@ -195,7 +195,7 @@ class Repeats(Options, ABC):
             )
 
     def run(self, job: "Job") -> None:
-        self._mark = _mark(job.plan)
+        self._marks.add(_mark(job.plan))
         places = {"<harness>": self.program[0].folder, "<java>": self.program[0].java.resolve().parents[1]}
         if self.address.kind == "sqlite":
             places["<folder>"] = Path(self.address.name).parent

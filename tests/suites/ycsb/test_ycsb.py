@@ -124,6 +124,17 @@ def test_a_failed_repeat_stops_the_run_and_is_made_again_on_resuming(ycsb, scrip
     assert [(line["group"], line["attempt"]) for line in lines] == [("a 1", 1), ("a 2", 1), ("a 2", 2), ("a 3", 1)]
 
 
+def test_a_suite_may_be_told_of_several_runs_that_are_resumed_as_in_a_study(script):
+    plans, suite = [mb.make_plan(mb.Ycsb(), None) for _ in range(2)], mb.Ycsb()
+    script.held.append(f"metax-bench run {plans[0].run_id}")
+    suite.resuming(plans[1])
+    with pytest.raises(mb.SettingsError, match="already holds"):
+        mb.make_plan(suite, None)
+    for plan in plans:
+        suite.resuming(plan)
+    assert mb.make_plan(suite, None).work == plans[0].work
+
+
 def test_resuming_logs_in_as_the_variable_says(ycsb, script, cli, monkeypatch):
     script.append(RECORDED["no-server"])
     ycsb("--runs", 1, "--out", "run")
