@@ -56,7 +56,7 @@ def groups(runs: Sequence[ListedRun]) -> list[Group]:
     alike: dict[tuple[str, bool], list[ListedRun]] = {}
     for run in runs:
         summary = run.summary
-        if summary and run.sealed and not (run.members or summary.status == "failed" or summary.simulated_among_real):
+        if summary and run.sealed and not (run.is_study or summary.status == "failed" or summary.simulated_among_real):
             alike.setdefault((benchmark_of(run), run.simulated), []).append(run)
     found, kinds = [], [same[0] for same in alike.values()]
     for same in (same for same in alike.values() if len(same) > 1):

@@ -51,7 +51,7 @@ def _evaluated(run: ListedRun) -> tuple[Summary, bytes]:
 
 
 def may_have_items(run: ListedRun) -> bool:
-    return not run.members and (run.folder.replies_file.exists() or run.folder.operations_file.exists())
+    return not run.is_study and (run.folder.replies_file.exists() or run.folder.operations_file.exists())
 
 
 def draft_of(run: ListedRun, progress: Progress) -> Draft:

@@ -73,7 +73,7 @@ def measured(runs: Iterable[ListedRun]) -> dict[str, Values]:
     found: dict[str, Values] = {}
     for run in runs:
         for each in run.summary.measurements if run.summary and run.suite and run.state() != "running" else ():
-            quoted = run.members and not each.name.startswith(f"{run.suite}.")
+            quoted = run.is_study and not each.name.startswith(f"{run.suite}.")
             if each.value is not None and abs(each.value) < LARGEST and not quoted:
                 groups = found.setdefault(str(run.suite), {}).setdefault(each.name, {})
                 groups.setdefault(each.group or "", []).append((run, each))

@@ -14,6 +14,7 @@ from metax_bench.errors import MetaXError, SettingsError
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.record import Operation
 from metax_bench.harness.kept import kept
+from metax_bench.text import quoted
 from metax_bench.verify import verification_document
 from metax_bench.viewer import comparable, history, lines
 from metax_bench.viewer.details import details
@@ -28,17 +29,17 @@ EXPORTED_PAGES = 20  # of each list of lines; the evidence, which can be downloa
 
 def _runs(request: PageRequest) -> bytes:
     """A study stands for its runs, and is found by what any of them has."""
-    every = {run.name: run for run in request.index.runs()}
+    every = request.index.runs()
 
     def plans(run: ListedRun) -> list[Plan]:
-        return [each.plan for each in (run, *map(every.get, run.members)) if each and each.plan]
+        return [each.plan for each in (run, *run.members) if each.plan]
 
     def is_sought(run: ListedRun) -> bool:
         facts = (fact for plan in plans(run) for fact in (plan.label, plan.run_id, plan.provenance.suite, *plan.models))
         text = " ".join([run.name, headline(run, request.say)[0], *facts]).casefold()
         return all(word in text for word in sought)
 
-    listed, sought = [run for run in every.values() if not run.parent], request.query.get("q", "").casefold().split()
+    listed, sought = [run for run in every if not run.parent], request.query.get("q", "").casefold().split()
     runs, facets = request.narrow(
         list(filter(is_sought, listed)) if sought else listed,
         {
@@ -51,7 +52,7 @@ def _runs(request: PageRequest) -> bytes:
         every=listed,
         paged=request.paged(runs),
         facets=facets,
-        suites=_suite_names(request, every.values()),
+        suites=_suite_names(request, every),
     )
 
 
@@ -69,13 +70,13 @@ def _report(request: PageRequest) -> bytes:
         words=request.words(run),
         document=report_of(run, request.say) if reported else None,
         so_far=result_so_far(run, draft_of(run, progress), request.say) if progress and not reported else [],
-        members=request.index.members(run) if progress and run.members else [],
+        folder=quoted(run.folder.path),
         resumable=run.suite in plugins.installed("suites"),
     )
 
 
 def _members(request: PageRequest) -> bytes:
-    return request.render("run_members.html", paged=request.paged(request.index.members(request.readable_run())))
+    return request.render("run_members.html", paged=request.paged(request.readable_run().members))
 
 
 def _figure(request: PageRequest) -> bytes:

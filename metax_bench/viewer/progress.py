@@ -15,8 +15,9 @@ from metax_bench.evidence.flags import Flag, error_flag
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Block
 from metax_bench.report.layout import layout_class
+from metax_bench.study.plan import LAUNCH_PHASE, STUDY
 from metax_bench.viewer.changes import is_plain
-from metax_bench.viewer.tally import Key, Tally
+from metax_bench.viewer.tally import Entry, Key, Tally
 
 Stage = Literal["running", "reporting", "waiting", "stopped", "measured"]
 
@@ -52,6 +53,11 @@ class BlockProgress(NamedTuple):
     completion_tokens: float | None
 
 
+class Failure(NamedTuple):
+    target: str | None  # if the run has several
+    reason: Flag
+
+
 @dataclasses.dataclass
 class Extent:
     """`total` is None if the plan sets no end, and only a cap if `capped`."""
@@ -59,7 +65,7 @@ class Extent:
     done: int
     total: int | None = None
     capped: bool = False
-    unit: Literal["lines", "levels"] = "lines"
+    unit: Literal["lines", "levels", "runs"] = "lines"
     share: float | None = None
     seconds_left: float | None = None
 
@@ -74,7 +80,7 @@ class Progress:
     blocks: list[BlockProgress]
     made: int
     failed: int
-    last_failure: Flag | None
+    last_failure: Failure | None
     quiet_s: float | None  # since its latest line
     reasons: list[Flag]  # why it stopped
 
@@ -116,6 +122,9 @@ def _levels(blocks: Sequence[Block], tally: Tally, since: float, seconds: float 
 
 def _extent(folder: RunFolder, tally: Tally, since: float) -> Extent:
     work = folder.plan.work
+    if folder.plan.provenance.suite == STUDY:  # its runs differ too much in length to have a pace
+        runs = [block for block in work if block.phase == "measure"]
+        return dataclasses.replace(_counted(runs, tally, since), unit="runs", seconds_left=None)
     if fixed := [block for block in work if block.fixed and block.phase != "warmup"]:
         extent, phase = _counted(fixed, tally, since), tally.latest and tally.latest[2]
         sequel = [block for block in work if block.phase == phase and not block.fixed and block.items]  # as a judge's
@@ -137,6 +146,12 @@ def _blocks(folder: RunFolder, tally: Tally) -> list[BlockProgress]:
     ]
 
 
+def _failure(kind: str, entry: Entry) -> Failure:
+    if entry.phase == LAUNCH_PHASE:
+        return Failure(str(entry.detail.get("target")), Flag.of("text", text=entry.detail.get("cause", entry.error)))
+    return Failure(entry.target, error_flag(entry.error_kind if kind == "call" else "", entry.error))
+
+
 @lru_cache(maxsize=256)
 def _tally(path: Path, run_id: str) -> Tally:
     return Tally(RunFolder(path))
@@ -154,10 +169,6 @@ def progress_of(folder: RunFolder) -> Progress:
             stage = "running" if reasons else "reporting"
         else:
             stage = "measured" if not reasons else "stopped" if begun or tally.made else "waiting"
-        failure = None
-        if tally.last_failure:
-            kind, entry = tally.last_failure
-            failure = error_flag(entry.error_kind if kind == "call" else "", entry.error)
         return Progress(
             stage=stage,
             extent=_extent(folder, tally, since),
@@ -165,7 +176,7 @@ def progress_of(folder: RunFolder) -> Progress:
             blocks=_blocks(folder, tally),
             made=tally.made,
             failed=tally.failed,
-            last_failure=failure,
+            last_failure=_failure(*tally.last_failure) if tally.last_failure else None,
             quiet_s=time.time() - max(tally.ended, since) if held and begun else None,
             reasons=reasons if stage == "stopped" else [],
         )

@@ -114,7 +114,7 @@ class PageRequest:
         """A study's operations only note its runs, which have a tab of their own."""
         if self.run.state() == "damaged" or self.run.folder.irregular_files():
             return ["report", "verification"]
-        kinds = ["members"] if self.run.members else list(filter(self.records.has, KINDS))
+        kinds = ["members"] if self.run.is_study else list(filter(self.records.has, KINDS))
         return ["report", *kinds, "verification"]
 
     def narrow(

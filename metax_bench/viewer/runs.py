@@ -12,6 +12,7 @@ from metax_bench.evidence.edits import edited_files
 from metax_bench.evidence.folder import RunFolder
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.summary import Summary
+from metax_bench.study.plan import STUDY
 from metax_bench.text import one_line
 from metax_bench.verify import verify
 from metax_bench.verify.results import Verification
@@ -26,7 +27,7 @@ ANALYSING = threading.RLock()  # matplotlib's style is global, and one analysis 
 class ListedRun:
     """A folder with one version of its plan and summary. `damage` says why they cannot be read.
 
-    `members` are the runs in a study's folder, of which it is the `parent`. They are known by name.
+    `members` are the runs in a study's folder, the oldest first. Their `parent` is its name.
     """
 
     name: str
@@ -36,7 +37,7 @@ class ListedRun:
     damage: str | None = None
     sealed: bool = False
     parent: str | None = None
-    members: Sequence[str] = ()
+    members: "Sequence[ListedRun]" = ()
     _verified: tuple[Mark, Verification] | None = None
     _edited: tuple[Mark, bool] | None = None
 
@@ -57,17 +58,26 @@ class ListedRun:
 
     @property
     def simulated(self) -> bool:
-        planned = self.plan and self.plan.target.attribution
-        return "simulated" in (planned, self.summary and self.summary.attribution)
+        """That a study's launched server is a simulator shows first in one of its runs."""
+        known = self.plan and self.plan.target.attribution, self.summary and self.summary.attribution
+        return "simulated" in known or any(member.simulated for member in self.members)
 
     @property
     def suite(self) -> str | None:
         return self.plan.provenance.suite if self.plan else None
 
     @property
+    def is_study(self) -> bool:
+        return self.suite == STUDY
+
+    @property
+    def is_running(self) -> bool:
+        return is_held(self.folder)
+
+    @property
     def is_open(self) -> bool:
         """Whether it may yet change. The report of a bare log is never sealed, and never goes on."""
-        return bool(self.plan and self.plan.work and not self.damage and (not self.sealed or is_held(self.folder)))
+        return bool(self.plan and self.plan.work and not self.damage and (not self.sealed or self.is_running))
 
     def progress(self) -> Progress | None:
         """Of an open run, if its files allow."""
@@ -114,7 +124,7 @@ class ListedRun:
         """A verdict of `verify`, "damaged" or "running". Unless told to wait for the verdict, it may be "unchecked"."""
         if self.damage:
             return "damaged"
-        if is_held(self.folder):
+        if self.is_running:
             return "running"
         if not (wait or self._verified):
             return "unchecked" if self.folder.sealed else "unsealed"
@@ -164,7 +174,7 @@ class RunIndex:
         self.folders = [folder.resolve() for folder in folders]
         self._paths: dict[str, Path] = {}
         self._parents: dict[str, str] = {}
-        self._members: dict[str, list[str]] = {}
+        self._members: dict[str, dict[str, Path]] = {}
         self._known: dict[tuple[str, Path], tuple[Mark, ListedRun]] = {}
 
     def _search(self) -> dict[str, Path]:
@@ -178,14 +188,14 @@ class RunIndex:
             paths[name] = path
             return name
 
-        members: dict[str, list[str]] = {}
+        members: dict[str, dict[str, Path]] = {}
         found = {path: top for top in self.folders for path in _run_folders(top)}
         inside = {path: _members(path) for path in found}
         in_a_study = set(itertools.chain(*inside.values()))
         for path, top in found.items():
             if path not in in_a_study:
                 name = named(path.name if path == top else path.relative_to(top).as_posix(), path)
-                members[name] = [named(f"{name}/runs/{own.name}", own) for own in inside[path]]
+                members[name] = {named(f"{name}/runs/{own.name}", own): own for own in inside[path]}
         self._parents = {name: parent for parent, own in members.items() for name in own}
         self._paths, self._members = paths, members
         return paths
@@ -195,8 +205,8 @@ class RunIndex:
         known = self._known.get((name, path))
         if not known or known[0] != marks or known[1].damage:
             known = self._known[name, path] = marks, ListedRun.read(name, RunFolder(path))
-        run = known[1]
-        run.parent, run.members = self._parents.get(name), self._members.get(name, ())
+        run, members = known[1], itertools.starmap(self._read, self._members.get(name, {}).items())
+        run.parent, run.members = self._parents.get(name), sorted(members, key=lambda member: member.started)
         return run
 
     def runs(self) -> list[ListedRun]:
@@ -204,14 +214,9 @@ class RunIndex:
         runs = [self._read(name, path) for name, path in self._search().items()]
         return sorted(runs, key=lambda run: run.started, reverse=True)
 
-    def members(self, study: ListedRun) -> list[ListedRun]:
-        """In the order in which they are planned."""
-        return sorted(map(self.run, study.members), key=lambda run: run.started)
-
     def _has_other_members(self, name: str, path: Path) -> bool:
         """A study that is going gains runs, and renames those whose server failed."""
-        known = {self._paths.get(member) for member in self._members.get(name, ())}
-        return name not in self._parents and known != set(_members(path))
+        return name not in self._parents and list(self._members.get(name, {}).values()) != _members(path)
 
     def run(self, name: str) -> ListedRun:
         """A request only ever chooses among the folders that were found; no path is made from it."""

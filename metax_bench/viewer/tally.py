@@ -34,6 +34,7 @@ class Entry(msgspec.Struct, gc=False):
     ttft_ms: float | None = None
     total_ms: float | None = None
     completion_tokens: int | None = None
+    detail: dict[str, object] = {}
 
 
 @dataclasses.dataclass

@@ -11,7 +11,14 @@ from hypothesis import given, settings, strategies as st
 from viewer_fixtures import viewing
 from viewer_scenes import KEPT
 
-from metax_bench.evidence.folder import RunFolder
+from metax_bench.evidence.flags import Flag
+from metax_bench.evidence.folder import Outcome, RunFolder
+from metax_bench.evidence.plan import Endpoint, Launch
+from metax_bench.language import Language
+from metax_bench.launch.errors import LaunchError, cause
+from metax_bench.study.plan import Launched, Member, StudySettings, study_plan
+from metax_bench.study.starts import note, note_failure, note_ready
+from metax_bench.text import quoted
 from metax_bench.viewer import drafts, lines
 from metax_bench.viewer.changes import Tail
 from metax_bench.viewer.progress import is_held, progress_of
@@ -104,13 +111,47 @@ def test_a_refresh_reads_only_the_new_lines(tmp_path, monkeypatch):
     assert len(read) == 2 * 1007  # for the tally, and for the table
 
 
-def test_a_study_shows_runs_that_begin_while_it_is_watched(tmp_path):
-    study = open_run(tmp_path / "study", [{"model": "study", "count": 2, "kind": "operation"}])
+def open_sweep(path):
+    """Of three combinations. The first did not start, and nothing is known of the others."""
+    launch = Launch(command="serve")
+    targets = {name: Endpoint(kind="launched", url=None, attribution="declared", launch=launch) for name in "abc"}
+    runs = [
+        Member(name=name, benchmark="latency", evaluator="latency", run_id=name, models={"m": f"m @ {name}"})
+        for name in targets
+    ]
+    settings = StudySettings(runs=runs, launched=dict.fromkeys(targets, Launched("sweep")))
+    study = RunFolder.create(study_plan(settings, targets, Language.EN), path)
+    study.observe("outcome", Outcome(reasons=[Flag("killed")]))
+    note_failure(study, "a", "not_started", LaunchError(cause("unusable", text="It ran out of memory.")))
+    return study
+
+
+def test_a_sweep_counts_its_runs_and_tells_of_its_servers(tmp_path):
+    study = open_sweep(tmp_path / "study")
     with study.exclusive(), viewing(study.path) as viewer:
-        assert not viewer.page("report", run="study").select(".runs li")
-        log(member := open_run(study.runs_dir / "first", [{"model": "m", "count": 9}]), 4)
+        page = viewer.page("report", run="study")
+        assert [tab.text for tab in page.select(".tabs a")] == ["Progress", "Its runs", "Verification"]
+        assert all(text in page.text for text in ("0 of 3 runs", "between runs", "a: It ran out of memory."))
+        assert not page.select("table, .runs li") and "imulated" not in page.text
+        note_ready(study, "b", 1)
+        log(member := open_run(study.runs_dir / "b", [{"model": "m", "count": 9}]), 4)
         with member.exclusive():
-            assert "Running, 4 of 9" in viewer.page("report", run="study").select_one(".runs li").text
+            page = viewer.page("report", run="study")
+        assert "Running, 4 of 9" in page.select_one(".runs li").text and "between runs" not in page.text
+        assert page.h1.text.endswith("(simulated)")
+        note(study, item="b", ok=True)
+        assert viewer.page().select_one(".standing-chip").text.strip() == "Running, 1 of 3 runs"
+
+
+def test_a_stopped_run_names_its_folder_in_the_commands_that_go_on(tmp_path):
+    folders = open_sweep(tmp_path / "my study"), open_run(tmp_path / "run", [{"model": "m", "count": 9}])
+    with viewing(tmp_path) as viewer:
+        for folder, start in zip(folders, ("", "metax-bench run latency "), strict=True):
+            place = quoted(folder.path.resolve())
+            assert [command.text for command in viewer.page("report", run=folder.path.name).select(".command")] == [
+                f"{start}--resume {place}",
+                f"metax-bench report {place} --seal-partial",
+            ]
 
 
 def test_a_log_that_was_replaced_is_read_again(tmp_path):

@@ -224,7 +224,9 @@ def test_studies_load_tests_and_recordings_are_followed_too(page, watched, serve
         expect(page.locator(".runs li")).to_contain_text(
             [re.compile(r"about \d+ min left.*level 1 of", re.S), "Not begun"]
         )
-    expect(page.locator(".standing")).to_contain_text(re.compile("Stopped at 0 of 2.*ended before.*study FILE", re.S))
+    expect(page.locator(".standing")).to_contain_text(
+        re.compile("Stopped at 0 of 2 runs.*ended before.*--resume", re.S)
+    )
     server.reply = turnstile = Turnstile()
     program = "import httpx2, os\nfor _ in range(4): httpx2.post(os.environ['OPENAI_BASE_URL'] + '/chat/completions', json={'model': 'mock', 'stream': True, 'messages': []}, headers={'Authorization': 'Bearer ' + os.environ['OPENAI_API_KEY']}, timeout=99, trust_env=False)"
     with in_a_process("record", "--target", server.url, "--out", "runs/calls", "--", sys.executable, "-c", program):
