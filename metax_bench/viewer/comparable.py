@@ -28,7 +28,8 @@ def particulars(run: ListedRun, others: Iterable[ListedRun]) -> dict[str, str]:
     """The settings that set a run's benchmark apart from the others of its suite."""
     own, siblings = _work(run), [_work(other) for other in others if other.suite == run.suite]
     differing = (name for name in own if any(other.get(name) != own[name] for other in siblings))
-    return {name: as_text(own[name]) for name in differing if own[name] is not None}
+    values = {name: own[name] if isinstance(own[name], list) else [own[name]] for name in differing}
+    return {name: text for name, parts in values.items() if (text := ", ".join(map(as_text, parts)))}
 
 
 def is_sound(run: ListedRun) -> bool:

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterable
 
+from metax_bench.evidence.record import qualified
 from metax_bench.evidence.summary import COST_MEASUREMENTS, GPU_MEASUREMENTS, Measurement
 from metax_bench.report.layout import layout_class
 from metax_bench.viewer.comparable import benchmark_of, is_sound, particulars
@@ -21,6 +22,13 @@ class Point:
     value: float
     joined: bool
     edited: bool
+
+    @property
+    def model(self) -> str:
+        """With its target's name, which is all that tells the runs of a sweep apart."""
+        assert self.run.plan
+        model, target = self.measurement.model, self.measurement.target or self.run.plan.target.name
+        return qualified(model, target) if model else ""
 
 
 @dataclasses.dataclass
@@ -124,11 +132,7 @@ def charts(found: list[tuple[ListedRun, Measurement]]) -> list[Chart]:
         attribution = run.summary.attribution_of(measurement.qualified_model)
         key = benchmark, attribution == "simulated", measurement.unit
         target = plan.endpoints.get(measurement.target, plan.target)
-        line = (
-            measurement.qualified_model or "",
-            target.place or target.kind,
-            attribution,
-        )
+        line = point.model, target.place or target.kind, attribution
         chart = made.setdefault(key, Chart(*key))
         chart.lines.setdefault(line, []).append(point)
         chart.places[run] = 0

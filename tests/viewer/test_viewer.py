@@ -184,6 +184,16 @@ def test_history_joins_only_runs_of_the_same_thing(viewer, runs):
     }
 
 
+def test_history_tells_runs_apart_by_their_targets_names_and_their_settings(viewer, runs):
+    for name in ("tp2", "tp4"):
+        variant(runs, name, plan=lambda plan, name=name: plan["target"].update(name=name))
+    variant(runs, "listed", plan=lambda plan: plan["settings"].update(prompt=["one", 2]))
+    shared, apart = viewer.page("history", name="latency.ttft_ms.p50").select(".chart")
+    for shown in (shared.select(".legend li"), shared.select("td.lead + .lead")):
+        assert {each.contents[0].strip() for each in shown} == {"sim-fast", "sim-fast @ tp2", "sim-fast @ tp4"}
+    assert "Prompt one, 2" in apart.figcaption.text
+
+
 def test_history_draws_values_to_scale(viewer, runs):
     summary = json.loads((runs / "quiz/summary.json").read_bytes())
     (value,) = (m["value"] for m in summary["measurements"] if (m["name"], m["group"]) == ("custom.accuracy", "g0"))
