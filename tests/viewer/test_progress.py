@@ -134,6 +134,7 @@ def test_a_sweep_counts_its_runs_and_tells_of_its_servers(tmp_path):
         assert all(text in page.text for text in ("0 of 3 runs", "between runs", "a: It ran out of memory."))
         assert not page.select("table, .runs li") and "imulated" not in page.text
         note_ready(study, "b", 1)
+        open_run(study.runs_dir / "a.failed", [{"model": "m", "count": 9}])  # is listed after the one that is going
         log(member := open_run(study.runs_dir / "b", [{"model": "m", "count": 9}]), 4)
         with member.exclusive():
             page = viewer.page("report", run="study")
