@@ -6,7 +6,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
@@ -49,6 +49,9 @@ class Repeat:
     @property
     def mark(self) -> str:
         return _mark(self.job.plan)
+
+    def file(self, name: str) -> str | None:
+        return kept(self.job.folder, self.operation, name)
 
     def step(self, name: str, *arguments: str | Path, timed_s: int | None = None, **given: Any) -> None:
         """Run the harness, and keep what it printed as NAME.log. `given` goes to `Workspace.run`."""
@@ -210,7 +213,7 @@ class Repeats(Options, ABC):
         try:
             self.store.clear()
             self.measure(repeat)
-            self.read(partial(kept, repeat.job.folder, operation), repeat.job.plan.settings)
+            self.read(repeat.file, repeat.job.plan.settings)
             operation.ok = True
         except DatabaseError as error:
             repeat.space.fail(operation, "database", error.cause)

@@ -74,7 +74,10 @@ def test_one_run_has_the_database_and_its_mark_goes_with_its_data(kind):
         server.ask(*create)
         store.mark("run 1")
         assert store.is_marked("run 1") and not store.is_marked("run 2")
-        assert kind == "postgres" or store.count() == 1
+        if kind == "redis":  # the mark is no record, and nor is a name whose record is gone
+            assert store.count() == 0
+            server.ask("MSET", *(word for key in record_names(2) for word in (key, "value")))
+            assert store.count() == 1
         store.clear()
         server.ask(*create)
         assert not store.is_marked("run 1")

@@ -108,5 +108,8 @@ class Redis(Store):
                 )
 
     def count(self) -> int:
+        """Of the records that were loaded, since the index still names one that has been evicted."""
+        names = record_names(self._records)
         with self._connection() as server:
-            return int(server.zcount(INDEX, "(-inf", "+inf"))
+            present = sum(server.exists(*names[start : start + BATCH]) for start in range(0, len(names), BATCH))
+            return int(min(present, server.zcount(INDEX, "(-inf", "+inf")))

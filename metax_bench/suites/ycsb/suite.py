@@ -13,7 +13,7 @@ from metax_bench.databases.results import PERCENTILES
 from metax_bench.databases.stores import SILENCE_S, Postgres, Store
 from metax_bench.errors import SettingsError
 from metax_bench.harness.errors import AttemptError
-from metax_bench.harness.java import JavaProgram, as_properties, from_jar, properties
+from metax_bench.harness.java import JavaProgram, as_properties, complaint, from_jar, properties
 from metax_bench.suites.base import Suite, Work
 from metax_bench.suites.ycsb import output
 from metax_bench.suites.ycsb.keys import Redis
@@ -104,8 +104,9 @@ class Ycsb(Repeats, Suite):
             store.rows(f"CREATE TABLE {TABLE} (ycsb_key varchar(255) PRIMARY KEY, {fields})")
         store.mark(repeat.mark)
         self._step(repeat, "load", "-load", {"operationcount": 0, "db.batchsize": 500, "jdbc.batchupdateapi": "true"})
-        if (store.count(TABLE) if isinstance(store, Postgres) else store.count()) != self.records:
-            raise AttemptError("load")
+        if (count := self._count(store)) != self.records:
+            said = complaint(repeat.output)
+            raise AttemptError("load", f"{count:,} of {self.records:,} records are there. YCSB said: {said}")
         if isinstance(store, Postgres):
             store.analyse()
         most = min(self.duration * MOST_SCANS_A_SECOND, LARGEST_COUNT) if workload == "e" else LARGEST_COUNT
@@ -117,6 +118,13 @@ class Ycsb(Repeats, Suite):
         }
         self._step(repeat, "run", "-t", timed, self.duration)
         repeat.collect("results.txt", "results.txt")
+        self.read(repeat.file, repeat.job.plan.settings)  # a failure that YCSB saw is the better cause
+        if (count := self._count(store)) < self.records:  # a scan that finds nothing succeeds, and quickly
+            raise AttemptError("load", f"Only {count:,} of {self.records:,} records were left after the repeat.")
+
+    @staticmethod
+    def _count(store: Redis | Postgres) -> int:
+        return store.count(TABLE) if isinstance(store, Postgres) else store.count()
 
     def _step(self, repeat: Repeat, name: str, flag: str, own: dict[str, Any], timed_s: int | None = None) -> None:
         """The properties go through a pipe, since YCSB prints its command line, and a file could be left behind."""

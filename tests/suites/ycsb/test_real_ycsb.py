@@ -50,10 +50,13 @@ def test_the_core_runs_every_workload_and_gets_the_password_intact(core, cli, mo
     assert files_that_tell("run") == []
 
 
-def test_a_load_that_stored_nothing_gives_no_figure(core, cli):
-    result = cli(*core)
+@pytest.mark.parametrize(("counts", "cause"), [([], "0 of 300 records are there"), ([300, 299], "Only 299 of 300")])
+def test_records_that_were_never_stored_or_have_gone_give_no_figure(core, cli, monkeypatch, counts, cause):
+    if counts:
+        monkeypatch.setattr(Redis, "count", lambda _: counts.pop(0))
+    result = cli(*core, "--workload", "e", "--operations", 20)
     assert result.code == 1 and result.json["measurements"][0]["value"] is None
-    assert "the data was not loaded whole" in result.json["flags"][1]["message"]
+    assert f"the data was not loaded whole (“{cause}" in result.json["flags"][1]["message"]
 
 
 @pytest.mark.parametrize("kind", ["redis", "valkey", "postgres"])
