@@ -79,6 +79,7 @@ class SweBench(Suite):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.needs_target = not self.predictions  # type: ignore[misc]
+        self.instances = tuple(sorted(set(self.instances)))  # their order must not set two runs apart
         self.chosen: dict[str, Instance] = {}
         self.given: Predictions = {}
         if self.only_predicted and not self.predictions:

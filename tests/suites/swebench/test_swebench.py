@@ -243,6 +243,10 @@ def test_what_is_lacking_is_named_before_anything_starts(run):
     assert "needs version 5 of the package swebench, and found 4.1.0" in run({"a": SOLVE}).err
 
 
+def test_the_order_of_named_instances_is_no_setting():
+    assert SweBench(instances=["b", "a", "b"]).settings() == SweBench(instances=["a", "b"]).settings()
+
+
 def test_no_tool_may_choose_the_images_and_scripts():
     with pytest.raises(SettingsError, match="cannot set 'data'"):
         checked(SweBench, {"data": toy.write_lines("data.jsonl", [toy.instance("a")])})
