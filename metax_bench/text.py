@@ -20,6 +20,10 @@ def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
 
 
+def clipped(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}…"
+
+
 def quoted(argument: object) -> str:
     """An argument of a command that the user may paste into this system's shell."""
     word = str(argument)

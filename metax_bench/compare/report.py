@@ -9,7 +9,7 @@ from metax_bench.compare.verdicts import Comparison, Difference
 from metax_bench.language import Language
 from metax_bench.report.compose import finish
 from metax_bench.report.document import Bullets, Document, Notice, Paragraph, Part, Section, Table
-from metax_bench.text import number
+from metax_bench.text import clipped, number
 
 LONGEST_VALUE = 60
 MOST_CHANGES = 20
@@ -70,6 +70,9 @@ def _lead(comparison: Comparison) -> list[Part]:
                 f"No detectable difference: there are too few samples to tell. Each run needs at least {FEWEST}.",
                 f"未检出差异：样本太少，无法判断。每次运行至少需要 {FEWEST} 个。",
             )
+        pairs = {difference.models for difference in comparison.differences}
+        if len(pairs) > 1 and all(before == after for before, after in pairs):
+            text += say(" Each model is set against itself, and no other.", "每个模型只与其自身比较。")
         lead.append(Paragraph(text))
     return lead
 
@@ -140,7 +143,7 @@ def _differences(comparison: Comparison) -> list[Part]:
 def _change_row(change: Change, say: Language) -> list[str]:
     def text(value: object) -> str:
         words = " ".join(("–" if value is None else value if isinstance(value, str) else str(value)).split())
-        return words if len(words) <= LONGEST_VALUE else words[:LONGEST_VALUE] + "…"
+        return clipped(words, LONGEST_VALUE)
 
     answers = (
         f"({say(status, _UNREAD[status])})" if status in _UNREAD else text(answer)

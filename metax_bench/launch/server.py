@@ -23,7 +23,7 @@ from metax_bench.launch.provisioned import Provisioned
 from metax_bench.launch.record import record_of
 from metax_bench.launch.secrets import secrets_of
 from metax_bench.launch.section import LaunchSpec
-from metax_bench.text import number, one_line
+from metax_bench.text import clipped, number, one_line
 
 PROBE_TIMEOUT_S, PROBE_PAUSE_S = 10.0, 0.1
 
@@ -70,7 +70,7 @@ class Server:
     def start(self, target: Target) -> None:
         way, began = self._way, time.monotonic()
         command = one_line(self.record.command)
-        tell(f"Starting `{command[:200]}{'…' if command[200:] else ''}`. Its log: {shown(way.log.path)}")
+        tell(f"Starting `{clipped(command, 200)}`. Its log: {shown(way.log.path)}")
         try:
             self.url = way.start()
             self._reached = dataclasses.replace(target, url=self.url, launch=None)

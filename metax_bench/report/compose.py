@@ -18,7 +18,7 @@ from metax_bench.report.attribution import attribution_section, contradictions
 from metax_bench.report.document import Bullets, Command, Document, Notice, Paragraph, Part, Picture, Section, Table
 from metax_bench.report.launches import launch_facts, rent_caption
 from metax_bench.report.layout import ROUGH, cost_text, layout_for, measurement_table
-from metax_bench.text import number
+from metax_bench.text import clipped, number
 
 LONGEST_SETTING = 300
 
@@ -217,10 +217,7 @@ def _settings(plan: Plan, summary: Summary) -> Table:
         k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in facts.items() if v is not None
     }
     whole = [each.launch.command for each in plan.endpoints.values() if each.launch]  # its last flag matters too
-    rows = [
-        [name, text if len(text) <= LONGEST_SETTING or text in whole else text[:LONGEST_SETTING] + "…"]
-        for name, text in texts.items()
-    ]
+    rows = [[name, text if text in whole else clipped(text, LONGEST_SETTING)] for name, text in texts.items()]
     return Table(say("The run", "本次运行"), [say("Setting", "设置"), say("Value", "取值")], rows, labels=2)
 
 

@@ -100,6 +100,7 @@ class Sentences(string.Formatter):
         quoted = (plugins.optional("layouts", part) for part in parts[1:-1])  # as a study quotes its runs
         speakers = [self, *(Sentences(say, layout.wording) for layout in quoted if layout)]
         endings = (".".join(parts[start:]) for start in range(len(parts)))
+        unit = next(filter(None, (speaker.term("unit", unit) for speaker in speakers)), unit)
         found = (speaker.term("name", ending, unit=unit) for ending in endings for speaker in speakers)
         if not (words := next(filter(None, found), None)):
             if not statistic:

@@ -69,8 +69,9 @@ class Measuring:
             order = [
                 name for name in sorted(self.planned.targets, key=lambda name: name not in begun) if self._owed(name)
             ]
-            for place, name in enumerate(order, start=1):
-                tell(f"Target {place} of {len(order)}: {name}")
+            every = len({member.alone for member in self.members if member.alone})
+            for place, name in enumerate(order, start=every - len(order) + 1):
+                tell(f"Target {place} of {every}: {name}")
                 self._measure_target(name)
         except _StoppedError as stopped:
             return [stopped.reason]

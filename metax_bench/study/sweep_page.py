@@ -12,7 +12,7 @@ from metax_bench.evidence.summary import Measurement
 from metax_bench.report.document import Part, Table
 from metax_bench.report.layout import value_text
 from metax_bench.study.wording import WORDING
-from metax_bench.text import number
+from metax_bench.text import clipped, number
 
 if TYPE_CHECKING:
     from metax_bench.study.page import StudyPage
@@ -42,7 +42,7 @@ def _last_words(failure: Flag, reason: str) -> str:
     lines = [line.strip() for line in log_lines(failure)] if failure.params["case"] != "cut_off" else []
     errors = [place for place, line in enumerate(lines) if _AN_ERROR.search(line)]
     text = " / ".join(lines[errors[-1] :] if errors else [reason, *lines[-1:]])
-    return text if len(text) <= LOG_IN_A_ROW else f"{text[:LOG_IN_A_ROW]}…"
+    return clipped(text, LOG_IN_A_ROW)
 
 
 @dataclasses.dataclass

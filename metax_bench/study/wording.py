@@ -82,6 +82,15 @@ WORDING: Wording = {
         "{run}: {flags:sentences} The same kind of doubt holds for {others}.",
         "{run}：{flags:sentences}{others} 也有同类提示。",
     ),
+    "partial": (
+        "The study was cut short. {reasons:sentences} --resume makes the rest.",
+        "研究提前结束。{reasons:sentences}可用 --resume 补齐。",
+    ),
+    "partial.missing": (
+        "The study was cut short, with {missing:,} of its {planned:,} runs unfinished. {reasons:sentences} "
+        "--resume makes the rest.",
+        "研究提前结束，{planned:,} 次运行中还有 {missing:,} 次未完成。{reasons:sentences}可用 --resume 补齐。",
+    ),
     "run_stopped": ("The run {run} stopped. {flags:sentences}", "运行 {run} 已停止。{flags:sentences}"),
     "assembled": (
         "These runs were chosen after they had been made, so they may be the best of many. verify --log lists others.",

@@ -10,7 +10,7 @@ from metax_bench.language import Language, Wording
 from metax_bench.report.document import Section, Table
 from metax_bench.report.layout import layout_class
 from metax_bench.report.sentences import Sentences
-from metax_bench.text import number
+from metax_bench.text import clipped, number
 from metax_bench.viewer.lines import OWN, as_text
 from metax_bench.viewer.wording import WORDING
 
@@ -66,7 +66,7 @@ class Words:
         for way, value in line.items():
             text = self.value(way[-1], value)
             label = self._labels.get(way) or self._labels.setdefault(way, self.field(*way))
-            yield ".".join(way), label, text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "…"
+            yield ".".join(way), label, clipped(text, LONGEST_VALUE)
 
     def duration(self, seconds: float) -> str:
         say, minutes = self.say, round(seconds / 60)

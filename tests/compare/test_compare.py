@@ -112,10 +112,11 @@ def test_simulated_numbers_never_stand_beside_real_ones(made):
     assert [obstacle.code for obstacle in comparison.obstacles] == ["simulated"]
 
 
-def test_models_meet_themselves_unless_others_are_named(made):
+def test_models_meet_themselves_unless_others_are_named(made, cli):
     a = made("a", {"x": 100 * jitter(20), "y": 300 * jitter(20)})
     b = made("b", {"x": 100 * jitter(20, 1), "z": 100 * jitter(20)})
     by_name = compare([a, b])
+    assert "Each model is set against itself" in cli("compare", a, a).out
     assert {each.models for each in by_name.differences} == {("x", "x")}
     assert "y (A), z (B)" in next(flag.message for flag in by_name.flags if flag.code == "left_out")
     assert verdicts(compare([a, b], models=["y", "z"]))["latency.total_ms.p50"] == "lower"

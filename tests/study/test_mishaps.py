@@ -72,4 +72,4 @@ def test_nothing_is_brought_up_beside_what_down_has_left(server, cli, monkeypatc
     assert cli("down").code == 0
     finished = cli(*study, "--resume", "out")
     assert (finished.code, Path("ups").read_text(), verify("out").verdict) == (0, "1\n2\n", "verified")
-    assert "failed for s-n1, which may have cost more" in finished.out
+    assert "failed for s-n1, which may have cost more" in finished.out and "Target 2 of 2: s-n2" in finished.err

@@ -158,7 +158,7 @@ def test_one_budget_covers_all_runs_and_resuming_repeats_no_call(pair, cli):
     assert not Path("reports").exists()
     stopped = cli(*study, "--budget", 8, "--out", "out")
     assert (stopped.code, sum(len(server.calls) for server in pair)) == (1, 8)
-    assert "The run latency-2 stopped" in stopped.err and "do not decide" in stopped.out
+    assert "1 of its 2 runs unfinished. The run latency-2 stopped" in stopped.err and "do not decide" in stopped.out
     edit(Path("study.yaml"), "system: S", "system: T")
     assert "has changed" in cli(*study, "--resume", "out").err
     edit(Path("study.yaml"), "system: T", "system: S")

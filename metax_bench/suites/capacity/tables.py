@@ -69,9 +69,9 @@ class LevelTables(Layout):
 
     def _load(self, load: float) -> str:
         words = {
-            "concurrency": (f"{load:,g} user{'s' if load != 1 else ''}", f"{load:,g} 个并发用户"),
+            "concurrency": (f"{load:,g} user{'s' if load != 1 else ''}", f" {load:,g} 个并发用户"),
             "rate": (f"{load:,g} arrivals a second", f"每秒 {load:,g} 次到达"),
-            "speed": (f"{load:,g} times the trace's speed", f"{load:,g} 倍回放速度"),
+            "speed": (f"{load:,g} times the trace's speed", f" {load:,g} 倍回放速度"),
         }
         return self.say(*words[self._axis])
 

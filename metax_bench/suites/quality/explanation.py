@@ -26,8 +26,9 @@ from metax_bench.suites.quality.code import program
 from metax_bench.suites.quality.grading import benchmark_of
 from metax_bench.suites.quality.metrics import json_in, schema_validator
 from metax_bench.suites.quality.tool_calls import AS_TEXT
-from metax_bench.text import number
+from metax_bench.text import clipped, number
 
+LONGEST_ANSWER = 120  # characters
 # By how a verdict begins. `{0}` is the rest of it.
 _CODE_VERDICTS = {
     "raised AssertionError": ("Its code ran, and failed one of the tests.", "代码可以运行，但有测试未通过。"),
@@ -177,6 +178,7 @@ class ScoredExplainer(Explainer):
         wanted = say(" or ", "或").join(f"“{one}”" for one in (expected if isinstance(expected, list) else [expected]))
         if not answer:
             return say(f"The reply does not give {wanted}.", f"回复没有给出{wanted}。")
+        answer = clipped(str(answer), LONGEST_ANSWER)  # the whole reply stands below
         return say(f"It answered “{answer}”, where {wanted} was expected.", f"回答是“{answer}”，而参考答案是{wanted}。")
 
     def evidence(self, item: Line) -> Iterator[Piece]:

@@ -9,6 +9,7 @@ from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
 from metax_bench.report.explanation import QuestionSource
 from metax_bench.report.layout import Layout, cost_text, interval_text, value_text
+from metax_bench.report.sentences import Sentences
 from metax_bench.suites.quality.cases import STATUSES, TIMED, UNSCORED
 from metax_bench.suites.quality.explanation import ScoredExplainer, ScoredQuestions
 from metax_bench.suites.quality.grading import benchmark_of
@@ -116,7 +117,8 @@ class QualityLayout(Layout):
         for model in self.plan.models:
             price = cost_text(self.summary.find("cost.total", model), say)
             rows.append([model, *(value_text(self.summary.find(name, model)) for name in (*names, *beside)), price])
-        header = [say("Model", "模型"), *(name.partition(".")[2] for name in names), *beside.values()]
+        sentences = Sentences.of(self.plan, say)
+        header = [say("Model", "模型"), *(sentences.measurement(name, "share") for name in names), *beside.values()]
         caption = say(
             "Scores, median times in milliseconds, median length, and the cost of the whole run",
             "得分、耗时中位数（毫秒）、长度中位数，以及整次运行的费用",
