@@ -109,7 +109,8 @@ class Options:
                     raise ValueError
             except (ValueError, TypeError):
                 shown = given[0] if isinstance(given, tuple | list) and len(given) == 1 else given
-                raise SettingsError(f"{flag(field)} is {shown!r}. Give {_wanted(hint, least)}.") from None
+                what = repr(shown) if field.repr else "of the wrong kind"  # it may hold a password
+                raise SettingsError(f"{flag(field)} is {what}. Give {_wanted(hint, least)}.") from None
             setattr(self, field.name, value)
 
     @classmethod
