@@ -100,7 +100,11 @@ def quote(plan: Plan, subject: str = "The plan") -> str:
             return f"{subject} needs no call."
         return f"{subject} is {operations:,} operation{'' if operations == 1 else 's'} by {', '.join(plan.models)}, and no paid call."
     size = f"{'' if all(block.fixed for block in plan.work) else 'at most '}{plan.max_calls:,} calls"
-    cost = cost_in_words(most_cost(plan))
+    cost = cost_in_words(costs := most_cost(plan))
+    if costs and any(block.turns for block in plan.work):
+        cost += ", if every session takes all its turns at the largest size"
+    if costs and plan.budget is not None and plan.budget < sum(costs.values()):
+        cost += f". --budget stops it at {number(plan.budget)} {next(iter(costs))}"
     places = {
         name: "the simulator" if endpoint.attribution == "simulated" else endpoint.place
         for name, endpoint in plan.endpoints.items()
