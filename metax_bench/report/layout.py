@@ -62,8 +62,8 @@ class Layout:
     """A plug-in in `metax_bench.layouts`, under its evaluator's name. Its text follows from plan and summary alone."""
 
     wording: ClassVar[Wording] = {}  # of the suite's own flags; it outranks the wording that every run shares
-    # For the viewer:
     headlines: ClassVar[tuple[str, ...]] = ()  # the measurements that matter most, without the suite's name
+    # For the viewer:
     explainer: ClassVar[type[Explainer]] = Explainer
     question_source: ClassVar[type[QuestionSource] | None] = None
 
@@ -127,6 +127,10 @@ def measurement_table(caption: str, measurements: list[Measurement], say: Langua
 
 def layout_class(plan: Plan) -> type[Layout]:
     return plugins.optional("layouts", plan.provenance.evaluator) or Layout
+
+
+def is_headline(measurement: Measurement, evaluator: str) -> bool:
+    return measurement.name.partition(".")[2] in (plugins.optional("layouts", evaluator) or Layout).headlines
 
 
 def layout_for(plan: Plan, summary: Summary) -> Layout:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from metax_bench.client.chat import MetaXClient
 
 MOST_CALLS_UNASKED = 200
+_OF_CALLS = ("api_key_env", "proxy", "prices", "budget")
 
 
 def make_plan(
@@ -160,9 +161,11 @@ def planned(suite: Suite, options: RunOptions) -> Iterator[tuple[Plan, "MetaXCli
             frozen = {endpoint.name: endpoint for endpoint in earlier}
             targets = open_targets(options.target, options.api_key_env, options.proxy, request, frozen)
             client = stack.enter_context(targets)
-        elif options.target not in ((), ("local",), ("sim",)) or request.given():
-            unused = next(iter(request.given()), "target").replace("_", "-")
-            raise SettingsError(f"{suite.name} calls no endpoint. Leave out --{unused}.")
+        else:
+            unused = [*request.given(), *(name for name in _OF_CALLS if getattr(options, name) not in (None, ()))]
+            unused += [] if options.target in ((), ("local",), ("sim",)) else ["target"]
+            if unused:
+                raise SettingsError(f"{suite.name} calls no endpoint. Leave out --{unused[0].replace('_', '-')}.")
         plan = make_plan(
             suite,
             client,

@@ -122,7 +122,7 @@ def decide(facts: Facts, by_load: ByLoad = _by_load) -> Decision:
     decision = Decision([model for model in facts.names if model not in out])
     if len(decision.qualified) < 2:
         decision.leader = decision.recommended = next(iter(decision.qualified), None) if facts.limited or out else None
-        decision.open += [] if decision.qualified else [_undecided("nobody")]
+        decision.open += [_undecided("nobody")] if facts.names and not decision.qualified else []
         return decision
     measured = {(sizing.case, sizing.model) for sizing in judged}
     shared = [

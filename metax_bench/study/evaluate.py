@@ -111,7 +111,7 @@ def evaluate(evidence: Evidence) -> Evaluation:
     sizings, sweeps = sizings_of(plan, runs), settings.sweeps_of(plan)
     measurements = [each for sizing in sizings if sizing.points[0].limits for each in sizing.measurements()]
     for run in runs:
-        measurements += [*_scores(run), *_gates(run), *run.overall()]
+        measurements += [*_scores(run), *_gates(run), *run.overall(), *run.headlines_by_group()]
     for benchmark in dict.fromkeys(run.member.benchmark for run in runs):
         measurements += change_measurements(
             [run for run in runs if run.member.benchmark == benchmark], settings.baseline

@@ -36,6 +36,7 @@ _OF_ANY_RUN = {
     "label",
 }
 _NAME = re.compile(r"\w[\w.-]{0,59}")
+_NEEDS_TARGETS = 'A study needs targets, each like c500: {endpoint: "http://node1:8000/v1"}'
 
 Place = tuple[str | int, ...]
 
@@ -133,9 +134,11 @@ def _check_name(name: str) -> None:
 
 
 def _read_targets(study: StudyFile, given: dict[str, Any], typed: dict[str, Any]) -> None:
+    if not {"targets", "baseline"} & given.keys():  # its runs may all be of suites that call none
+        return
     with study.at("targets"):
         if not (isinstance(targets := given.get("targets"), dict) and targets):
-            raise SettingsError('A study needs targets, each like c500: {endpoint: "http://node1:8000/v1"}')
+            raise SettingsError(_NEEDS_TARGETS)
     for name, entry in targets.items():
         with study.at("targets", name, among=entry if isinstance(entry, dict) else ()):
             if isinstance(entry, dict):
@@ -187,7 +190,20 @@ def _read_run(study: StudyFile, index: int, entry: Any, typed: Any) -> StudyRun:
             _options(kind, given, own, study.folder),
             _options(RunOptions, given, shared, study.folder),
         )
-        return StudyRun(name, suite, options, list(dict.fromkeys(targets)) if suite.needs_target else [])
+        if suite.needs_target:
+            if not targets:
+                raise SettingsError(_NEEDS_TARGETS)
+            return StudyRun(name, suite, options, list(dict.fromkeys(targets)))
+        for unused in (*options.given(), *({"targets"} & entry.keys())):
+            raise SettingsError(f"{suite.name} calls no endpoint. Leave out `{unused}`")
+        return StudyRun(name, suite, options, [])
+
+
+def _check_all_used(study: StudyFile) -> None:
+    used = {study.entry_of(target) for run in study.runs for target in run.targets}
+    for name in (name for name in map(study.entry_of, study.targets) if name not in used):
+        with study.at("targets", name):
+            raise SettingsError(f"No run measures {name}. Add it to a run's `targets`, or remove it")
 
 
 def read_study(path: Path | str) -> StudyFile:
@@ -208,4 +224,5 @@ def read_study(path: Path | str) -> StudyFile:
         if not (isinstance(runs := given.get("runs"), list) and runs):
             raise SettingsError("A study needs a list of runs, each on a line like - {suite: NAME}")
     study.runs = [_read_run(study, index, entry, typed["runs"][index]) for index, entry in enumerate(runs)]
+    _check_all_used(study)
     return study

@@ -15,6 +15,7 @@ from metax_bench.evidence.folder import RunFolder, read_lines
 from metax_bench.evidence.plan import Plan
 from metax_bench.evidence.record import Operation, qualified
 from metax_bench.evidence.summary import Measurement, Summary
+from metax_bench.report.layout import is_headline
 from metax_bench.study.overload import fatal_levels, points_of, with_misses
 from metax_bench.study.plan import LAUNCH_PHASE, Member, StudySettings, as_served
 from metax_bench.study.starts import Starts, note
@@ -41,6 +42,13 @@ class FinishedRun:
         for measurement in self.summary.measurements:
             if not measurement.group and (model := self.member.models.get(measurement.qualified_model or "")):
                 yield replace(measurement, model=model, target=None, group=self.member.benchmark)
+
+    def headlines_by_group(self) -> Iterator[Measurement]:
+        """For a suite whose result is one for each group, such as a workload. The group follows the benchmark's name."""
+        found = [each for each in self.summary.measurements if is_headline(each, self.folder.plan.provenance.evaluator)]
+        for each in found if all(each.group for each in found) and not self.load_points else ():
+            if model := self.member.models.get(each.qualified_model or ""):
+                yield replace(each, model=model, target=None, group=f"{self.member.benchmark} {each.group}")
 
     @cached_property
     def fatal(self) -> list[LoadPoint]:

@@ -216,8 +216,11 @@ def _open_targets(study: StudyFile, stack: contextlib.ExitStack) -> dict[str, Ta
 def planned_study(study: StudyFile, options: StudyOptions) -> Iterator[PlannedStudy]:
     """Reach every target that is running, and plan every run. Nothing is started, paid for or written."""
     say, runs = Language(options.language or study.language), dict[str, PlannedRun]()
-    settings = StudySettings(title=study.title, baseline=next(iter(study.targets)), need=study.need)
+    settings = StudySettings(title=study.title, baseline=next(iter(study.targets), LOCAL), need=study.need)
     members = settings.runs
+    for begun in RunFolder.open(options.resume).runs().values() if options.resume else ():
+        for suite in (run.suite for run in study.runs if run.suite.name == begun.plan.provenance.suite):
+            suite.resuming(begun.plan)  # every run is planned again, beside what any of them left behind
     with contextlib.ExitStack() as stack:
         targets = _open_targets(study, stack)
         endpoints = {name: target.published() for name, target in targets.items()}

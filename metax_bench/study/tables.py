@@ -13,7 +13,7 @@ from metax_bench.evidence.summary import Measurement
 from metax_bench.launch.permission import UNNAMED_MODEL
 from metax_bench.report.attribution import grade_name
 from metax_bench.report.document import Part, Table
-from metax_bench.report.layout import interval_text, value_text
+from metax_bench.report.layout import interval_text, is_headline, value_text
 from metax_bench.report.sentences import Sentences
 from metax_bench.study.changes import Change, changes_in
 from metax_bench.study.wording import WORDING
@@ -78,22 +78,25 @@ def sizing(page: "StudyPage") -> list[Part]:
     )
 
 
+def _evaluator_of(page: "StudyPage", benchmark: str) -> str:
+    return next((member.evaluator for member in page.settings.runs if member.benchmark == benchmark), "")
+
+
 def sentences_of(page: "StudyPage", benchmark: str) -> Sentences:
-    evaluator = next((member.evaluator for member in page.settings.runs if member.benchmark == benchmark), "")
-    return Sentences.of_evaluator(evaluator, page.say)
+    return Sentences.of_evaluator(_evaluator_of(page, benchmark), page.say)
 
 
-def _telling(own: list[Measurement]) -> list[Measurement]:
-    """A run's score if it has one, else its times, else its first figures."""
+def _telling(own: list[Measurement], evaluator: str) -> list[Measurement]:
+    """A run's headline, and then its score if it has one, else its times, else its first figures."""
     known = [each for each in own if each.value is not None]
-    if scores := [each for each in known if each.name == "study.score"]:
-        return scores
-    known = [each for each in known if not each.name.startswith("study.")]
-    names = [
-        name for ending in _TELLING for name in dict.fromkeys(e.name for e in known) if name.partition(".")[2] == ending
-    ]
-    names = names or list(dict.fromkeys(each.name for each in known))[:MOST_FIGURES]
-    return [each for name in names for each in known if each.name == name]
+    rest = [each for each in known if not each.name.startswith("study.")]
+    every = list(dict.fromkeys(each.name for each in rest))
+    names = [name for ending in _TELLING for name in every if name.partition(".")[2] == ending] or every[:MOST_FIGURES]
+    shown = [each for each in known if each.name == "study.score"]
+    shown = shown or [each for name in names for each in rest if each.name == name]
+    said = {(each.qualified_model, each.group, each.value, each.unit) for each in shown}
+    headlines = (each for each in rest if is_headline(each, evaluator))
+    return [each for each in headlines if (each.qualified_model, each.group, each.value, each.unit) not in said] + shown
 
 
 def results(page: "StudyPage") -> list[Part]:
@@ -105,11 +108,12 @@ def results(page: "StudyPage") -> list[Part]:
     }
     for benchmark in dict.fromkeys(member.benchmark for member in page.settings.runs if member.benchmark not in sized):
         sentences = sentences_of(page, benchmark)
-        for each in _telling([each for each in page.summary.measurements if each.group == benchmark]):
+        own = [each for each in page.summary.measurements if (each.group or "").partition(" ")[0] == benchmark]
+        for each in _telling(own, _evaluator_of(page, benchmark)):
             label = say("Score", "得分") if each.name == "study.score" else sentences.measurement(each.name, each.unit)
             rows.append(
                 [
-                    benchmark,
+                    each.group or "",
                     label,
                     page.names[each.qualified_model or ""],
                     value_text(each),

@@ -124,6 +124,31 @@ def test_a_failed_repeat_stops_the_run_and_is_made_again_on_resuming(ycsb, scrip
     assert [(line["group"], line["attempt"]) for line in lines] == [("a 1", 1), ("a 2", 1), ("a 2", 2), ("a 3", 1)]
 
 
+def test_a_study_of_databases_needs_no_target_shows_throughput_and_resumes_over_its_own_data(script, cli):
+    Path("study.yaml").write_text("runs: [{suite: ycsb, threads: 2, runs: 2}]")
+    script += [RECORDED["a"], RECORDED["no-server"]]
+    assert cli("study", "study.yaml", "--out", "out").code == 1
+    script.held.append(f"metax-bench run {mb.RunFolder('out/runs/ycsb').plan.run_id}")
+    resumed = cli("study", "study.yaml", "--resume", "out")
+    assert (resumed.code, mb.verify("out").verdict) == (0, "verified")
+    assert re.search(r"ycsb a +Operations a second, median .* 5,958", resumed.out) and "limits" not in resumed.out
+
+
+@pytest.mark.parametrize(
+    ("study", "cause"),
+    [
+        ("targets: {a: sim}\nruns: [{suite: ycsb}]", "line 1: No run measures a"),
+        ("runs: [{suite: ycsb, temperature: 0}]", "Leave out `temperature`"),
+        ("runs: [{suite: ycsb}, {suite: latency}]", "A study needs targets"),
+        ("runs: [{suite: ycsb, database: ['redis://u:hush@h']}]", "--database is of the wrong kind"),
+    ],
+)
+def test_a_study_refuses_what_it_would_not_use(script, cli, study, cause):
+    Path("study.yaml").write_text(study)
+    refused = cli("study", "study.yaml")
+    assert refused.code == 2 and cause in refused.err and "hush" not in refused.err
+
+
 def test_a_suite_may_be_told_of_several_runs_that_are_resumed_as_in_a_study(script):
     plans, suite = [mb.make_plan(mb.Ycsb(), None) for _ in range(2)], mb.Ycsb()
     script.held.append(f"metax-bench run {plans[0].run_id}")
@@ -179,6 +204,11 @@ def test_a_model_can_run_it_but_cannot_replace_data_or_name_a_program_or_databas
     script.held.append("usertable")
     with pytest.raises(mb.SettingsError, match="already holds usertable"):
         use("run_suite", quote=quotes[1].quote)
+
+
+@pytest.mark.parametrize(("flag", "value"), [("--api-key-env", "KEY"), ("--proxy", "http://h"), ("--budget", 0)])
+def test_an_option_of_calls_is_refused(ycsb, flag, value):
+    assert f"calls no endpoint. Leave out {flag}." in ycsb(flag, value).err
 
 
 def test_an_edited_workload_is_refused(ycsb):
