@@ -5,7 +5,6 @@ cannot delay a time stamp.
 """
 
 import asyncio
-import concurrent.futures
 import contextlib
 import os
 import threading
@@ -46,24 +45,23 @@ class Engine:
 
     def run(self, work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: None) -> T:
         """Block until `work` is done, calling `tick` now and then. An interrupt cancels it and lets it log first."""
-        unwound = threading.Event()
+        begun: list[asyncio.Task[T]] = []
+        ended = threading.Event()
 
-        async def watched() -> T:
-            try:
-                return await work
-            finally:
-                unwound.set()
+        def begin() -> None:
+            begun.append(self.loop.create_task(work))
+            begun[0].add_done_callback(lambda _: ended.set())
 
-        future = asyncio.run_coroutine_threadsafe(watched(), self.loop)
         try:
-            while not concurrent.futures.wait([future], timeout=0.25).done:
+            self.loop.call_soon_threadsafe(begin)  # the work may be well under way before this returns
+            while not ended.wait(0.25):
                 tick()
         except BaseException:
-            future.cancel()
+            self.loop.call_soon_threadsafe(lambda: begun[0].cancel() if begun else ended.set())
             with contextlib.suppress(KeyboardInterrupt):
-                unwound.wait(10)
+                ended.wait(10)
             raise
-        return future.result()
+        return begun[0].result()
 
 
 _engines: dict[int, Engine] = {}  # by process, because a forked child does not inherit the thread

@@ -134,6 +134,7 @@ def test_what_is_not_the_models_fault_stays_owed_and_no_patch_is_paid_for_twice(
 def test_a_budget_holds_and_costs_no_score(run, server):
     scripts, priced = {"a": SOLVE, "b": SOLVE}, ["--prices", "prices.json", "--concurrency", 1, "--step-limit", 5]
     assert "at most 10 calls to mock" in (quote := run(scripts, *priced, "--dry-run").out) and "10 CNY" in quote
+    assert "largest size. --budget stops it at 3 CNY." in run(scripts, *priced, "--budget", 3, "--dry-run").out
     assert run(scripts, *priced, "--budget", 3, "--out", "run").code == 1
     assert len(server.calls) == 3 and sorted(toy.statuses("run").values()) == ["resolved", "unscored"]
     assert value("swebench.resolved") == 1 and "budget of 3" in flags()["partial"].message
