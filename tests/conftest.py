@@ -38,6 +38,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "llama" in item.fixturenames or item.path.name.startswith("test_real_"):
             item.add_marker("real_programs")
+        if item.get_closest_marker("slow") and not os.environ.get("METAX_TEST_SLOW"):
+            item.add_marker(pytest.mark.skip("slow: METAX_TEST_SLOW=1 asks for it"))
         for system, here in (("posix", os.name == "posix"), ("linux", sys.platform == "linux")):
             if item.get_closest_marker(system) and not here:
                 item.add_marker(pytest.mark.skip(f"needs {system}"))

@@ -88,6 +88,7 @@ def test_the_readmes_first_command_gives_the_output_that_it_shows(project, shell
     assert shown and all(without_times(line) in without_times(report.read_text("utf-8")) for line in shown)
 
 
+@pytest.mark.slow
 def test_the_tutorial_leads_to_a_published_study(shell, cli):
     printed = ""
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", PAGES["docs/tutorial.md"], re.MULTILINE | re.DOTALL):

@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 
+@pytest.mark.slow
 def test_the_notebook_measures_our_error(project):
     command = ["-m", "papermill", "notebooks/calibration.ipynb", "reports/out.ipynb", "-p", "streams", "4"]
     subprocess.run([sys.executable, *command, "-p", "evalscope", "", "-p", "vllm_rs", ""], check=True)

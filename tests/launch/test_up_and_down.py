@@ -1,6 +1,5 @@
 """`up` and `down`, against a stand-in for a provider whose machines outlive us unless they are taken down."""
 
-import os
 import signal
 from pathlib import Path
 
@@ -13,13 +12,6 @@ from metax_bench.evidence.launches import read_starts
 from metax_bench.launch.ledger import entries
 
 pytestmark = pytest.mark.posix
-
-
-def slow(test):
-    reason = "it waits for seconds on end: METAX_TEST_LIFETIMES=1 asks for it"
-    return pytest.mark.real_programs(
-        pytest.mark.skipif(not os.environ.get("METAX_TEST_LIFETIMES"), reason=reason)(test)
-    )
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +37,7 @@ def test_it_needs_a_yes_is_written_down_first_and_its_time_is_in_the_cost(cli):
     assert mb.verify("run").verdict == "verified"
 
 
-@slow
+@pytest.mark.slow
 def test_the_budget_ends_a_run_and_counts_what_earlier_starts_cost(cli):
     flags = "run", "latency", "--target", cloud(), "--yes"
     ended = cli(*flags, "--runs", 5000, "--budget", 6, "--out", "run")
@@ -53,7 +45,7 @@ def test_the_budget_ends_a_run_and_counts_what_earlier_starts_cost(cli):
     assert "Raise --budget" in cli(*flags, "--resume", "run", "--budget", 5).err and events() == ["json", "down"]
 
 
-@slow
+@pytest.mark.slow
 def test_the_longest_lifetime_holds_even_for_a_frozen_launcher():
     cloud(max_hours=6 / 3600)
     with holder() as launcher:
@@ -61,7 +53,7 @@ def test_the_longest_lifetime_holds_even_for_a_frozen_launcher():
         eventually(lambda: events() == ["json", "down"])
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, 9])
 def test_down_runs_however_the_launcher_ends(ending, cli):
     cloud()
@@ -78,7 +70,7 @@ def test_down_follows_an_up_that_failed(up, cause):
     assert events() == ["down"]
 
 
-@slow
+@pytest.mark.slow
 def test_what_a_dead_machine_left_is_listed_and_removed_in_the_same_cluster(cli, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", "first")
     cloud(down="kill $(cat {id}.pid) && echo $KUBECONFIG >> events")
@@ -96,7 +88,7 @@ def test_what_a_dead_machine_left_is_listed_and_removed_in_the_same_cluster(cli,
     assert events() == ["json", "first"]
 
 
-@slow
+@pytest.mark.slow
 def test_a_down_that_fails_is_said_and_stays_in_the_ledger(cli):
     Path("stuck").touch()
     ended = cli("run", "latency", "--target", cloud(), "--runs", 1, "--yes", "--out", "run")
@@ -107,7 +99,7 @@ def test_a_down_that_fails_is_said_and_stays_in_the_ledger(cli):
     assert cli("down", entries()[0][0].id).code == 0
 
 
-@slow
+@pytest.mark.slow
 def test_an_up_waits_for_the_down_of_a_run_that_was_killed():
     cloud(down="echo going >> events; sleep 2; kill $(cat {id}.pid); echo down >> events")
     with holder() as launcher:

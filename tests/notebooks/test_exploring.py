@@ -95,6 +95,7 @@ SMALL = {
 
 
 @pytest.mark.parametrize("name", SMALL)
+@pytest.mark.slow
 def test_cells_run_again_in_any_order_for_free(name, project, sim_url, logged, tmp_path_factory, monkeypatch):
     Fakes(tmp_path_factory.mktemp("bin"), monkeypatch)
     Path("notebooks/mine.csv").write_text("question,answer\nWhat is 1 + 1?,2\n")
@@ -109,6 +110,7 @@ def test_cells_run_again_in_any_order_for_free(name, project, sim_url, logged, t
     assert [".p90" in (folder / "report.md").read_text("utf-8") for folder in (first, second)] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_comparison_says_where_it_is_and_holds_its_figure(project, logged, cli):
     with opened("compare") as notebook:
         notebook.set(out="reports/new")

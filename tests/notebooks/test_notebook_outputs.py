@@ -28,7 +28,9 @@ def nbval(project, name):
     )
 
 
-@pytest.mark.parametrize("name", NOTEBOOKS)
+@pytest.mark.parametrize(
+    "name", [name if name == "benchmark" else pytest.param(name, marks=pytest.mark.slow) for name in NOTEBOOKS]
+)
 def test_stored_outputs_are_what_the_notebook_gives(project, name):
     cells = json.loads((project / f"notebooks/{name}.ipynb").read_bytes())["cells"]
     assert sum(bool(cell.get("outputs")) for cell in cells) >= 3, "nbval compares nothing in a cleared notebook"
