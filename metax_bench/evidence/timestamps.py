@@ -2,20 +2,16 @@
 
 import ssl
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
-from cryptography import x509
-from rfc3161_client import (
-    HashAlgorithm,
-    TimestampRequestBuilder,
-    VerificationError,
-    VerifierBuilder,
-    decode_timestamp_response,
-)
 
 from metax_bench.config.files import read_text
 from metax_bench.errors import EvidenceError, SettingsError
 from metax_bench.evidence.encoding import sha256, timestamp
+
+if TYPE_CHECKING:  # few runs are stamped, and the others need not wait for these libraries
+    from cryptography import x509
 
 TIMEOUT_S = 20
 
@@ -32,6 +28,7 @@ class Stamp(msgspec.Struct, kw_only=True):
 def request_token(authority: str, content: bytes) -> bytes:
     """Have the authority at this URL stamp some content. It is sent only the content's SHA-256."""
     import httpx2
+    from rfc3161_client import HashAlgorithm, TimestampRequestBuilder
 
     query = TimestampRequestBuilder(content, HashAlgorithm.SHA256).build().as_bytes()
     try:
@@ -52,7 +49,9 @@ def request_token(authority: str, content: bytes) -> bytes:
     return response.content
 
 
-def read_roots(path: Path) -> list[x509.Certificate]:
+def read_roots(path: Path) -> list["x509.Certificate"]:
+    from cryptography import x509
+
     try:
         return x509.load_pem_x509_certificates(read_text(path).encode())
     except ValueError:
@@ -72,8 +71,10 @@ def _in_der_order(token: bytes) -> bytes:
     return token.replace(listed.contents, b"".join(sorted(certificate.dump() for certificate in listed)), 1)
 
 
-def read_token(name: str, token: bytes, content: bytes, roots: list[x509.Certificate] | None = None) -> Stamp:
+def read_token(name: str, token: bytes, content: bytes, roots: list["x509.Certificate"] | None = None) -> Stamp:
     """What a token says of a file, or EvidenceError. Without roots, nothing shows who signed it."""
+    from rfc3161_client import VerificationError, VerifierBuilder, decode_timestamp_response
+
     try:
         response = decode_timestamp_response(_in_der_order(token))
         info, (signer,) = response.tst_info, response.signed_data.signer_infos

@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterator
 from html.parser import HTMLParser
 from itertools import zip_longest
 
-from markdown_it import MarkdownIt
-
 from metax_bench.evidence.flags import Fault
 from metax_bench.report.additions import is_authors
 from metax_bench.report.document import Document, Table
@@ -68,6 +66,8 @@ class _TableReader(HTMLParser):
 
 
 def page_tables(name: str, page: bytes) -> list[PageTable]:
+    from markdown_it import MarkdownIt  # only another release's pages are read, so sealing need not load it
+
     text, reader = page.decode(errors="replace"), _TableReader()
     reader.feed(MarkdownIt().enable("table").render(text) if name.endswith(".md") else text)
     return [PageTable(t.caption, [[one_line(cell) for cell in row] for row in t.rows]) for t in reader.tables if t.rows]
