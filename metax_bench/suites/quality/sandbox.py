@@ -30,6 +30,7 @@ IMAGE = "python:3.12-slim"
 LONGEST_LINE = 1 << 26  # of a value that a function returns
 
 _INSIDE = Path(__file__).with_name("sandbox_inside.py")
+_PROXIES = "http_proxy", "https_proxy", "ftp_proxy", "all_proxy"  # both engines pass these in, with any password
 _TIME_SIGNALS = (9, 14, 24, 27)  # Linux's KILL, ALRM, XCPU and PROF
 # By processor: its number in seccomp, and its system calls that start a process.
 _SPAWNING = {"x86_64": (0xC000003E, (56, 57, 58, 435)), "aarch64": (0xC00000B7, (220, 435))}
@@ -115,7 +116,8 @@ class Sandbox:
         name = f"metax-bench-{secrets.token_hex(8)}"
         apart = "--network none --read-only --cap-drop ALL --security-opt no-new-privileges --user 65534:65534"
         bounds = f"--memory {2 * MEMORY_BYTES} --pids-limit 16"
-        run = f"run --interactive --init --pull never --name {name} {apart} {bounds} {IMAGE} python"
+        blanked = " ".join(f"--env {each}= --env {each.upper()}=" for each in _PROXIES)
+        run = f"run --interactive --init --pull never --name {name} {apart} {bounds} {blanked} {IMAGE} python3"
         return _Start(run.split(), cleanup=[self.tool, "rm", "--force", name])  # ending the client would not end it
 
     @contextlib.contextmanager
@@ -133,7 +135,7 @@ class Sandbox:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=start.descriptors,
-                env={} if wrapped else None,  # a container inherits nothing, and its client needs its settings
+                env={} if wrapped else None,  # an engine's client needs its settings
             ) as child,
         ):
             timer = threading.Timer(wall_s + START_S, child.kill)
