@@ -160,7 +160,8 @@ def test_every_command_is_listed():
 
 def test_the_names_in_the_manual_occur_in_the_source():
     """Those with an underscore, that is: fields, measurements, flags and variables."""
-    files = sources("metax_bench/**/*.py", "notebooks/*.ipynb", "benchmarks/*.py", "tests/**/test_real_*.py")
+    of_tests = "tests/conftest.py", "tests/**/test_real_*.py"
+    files = sources("metax_bench/**/*.py", "notebooks/*.ipynb", "benchmarks/*.py", *of_tests)
     source = "".join(path.name + path.read_text("utf-8") for path in files)
     names = re.compile(r"\b[a-z]+_[a-z_]+\b|\b[A-Z]+_[A-Z_]+\b")
     named = {(page, name) for page in MANUAL for name in names.findall(" ".join(code_spans(page)))}

@@ -53,7 +53,10 @@ class Endpoint(ABC):
         with request.app[BACKEND].turn(ask, arrival(request)) as turn:
             if turn.fault in ("http_429", "http_500"):
                 return json_response(error_body("A simulated fault"), int(turn.fault[-3:]))
-            return await cls(ask, turn).respond(request)
+            try:
+                return await cls(ask, turn).respond(request)
+            except ConnectionError:  # a write may meet a client's hang-up before aiohttp cancels us for it
+                return web.Response()
 
     async def respond(self, request: web.Request) -> web.StreamResponse:
         turn = self.turn

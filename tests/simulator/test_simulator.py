@@ -1,6 +1,7 @@
 """The simulator, as our client and other programs see it."""
 
 import asyncio
+import socket
 import subprocess
 import sys
 
@@ -138,3 +139,14 @@ def test_it_embeds_and_reranks(sdk, sim_url):
 def test_every_api_answers_whole_and_can_ignore_the_end(sim_url, route, ask):
     usage = control(sim_url, f"/v1/{route}", json={"model": "sim-fast", "ignore_eos": True, **ask})["usage"]
     assert usage.get("completion_tokens", usage.get("output_tokens")) == 140
+
+
+def test_a_client_that_hangs_up_is_no_error(capfd):
+    body = b'{"model": "sim-fast", "stream": true, "messages": [{"role": "user", "content": "Hi"}]}'
+    request = b"POST /v1/chat/completions HTTP/1.1\r\nHost: h\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+    with simulator(SimSettings(time_scale=0.01)) as url:
+        for _ in range(100):
+            with socket.create_connection(("127.0.0.1", httpx2.URL(url).port)) as client:
+                client.sendall(request)
+        assert control(url, "/truth")
+    assert "Traceback" not in capfd.readouterr().err
