@@ -1,7 +1,7 @@
 """The part of a report that says who answered, and how that is known."""
 
 from metax_bench.evidence.plan import Plan
-from metax_bench.evidence.record import weakest
+from metax_bench.evidence.record import Attribution, weakest
 from metax_bench.evidence.summary import GPU_MEASUREMENTS, Summary
 from metax_bench.language import Language
 from metax_bench.report.document import Paragraph, Part, Section, Table
@@ -24,12 +24,18 @@ def contradictions(summary: Summary) -> list[str]:
     return [about(f.target, f.message) for f in summary.attribution_findings if f.verdict == "contradicted"]
 
 
-def _grades(plan: Plan, summary: Summary) -> list[str]:
-    """By target, unless all are alike. The plan's may be too high, as only its calls show that a server is simulated."""
-    say, grades = summary.language, {name: target.attribution for name, target in plan.targets.items()}
+def grades_by_target(plan: Plan, summary: Summary) -> dict[str, Attribution]:
+    """The plan's own may be too high, as only its calls show that a server is simulated."""
+    grades = {name: target.attribution for name, target in plan.targets.items()}
     for model, grade in summary.attributions.items():
         if (name := plan.split(model)[1]) in grades:
             grades[name] = weakest([grades[name], grade])
+    return grades
+
+
+def _grades(plan: Plan, summary: Summary) -> list[str]:
+    """By target, unless all are alike."""
+    say, grades = summary.language, grades_by_target(plan, summary)
     if len({*grades.values()}) < 2:
         return [grade_name(summary.attribution, say)]
     return [Sentences(say).about(name, grade_name(grade, say)) for name, grade in grades.items()]

@@ -1,7 +1,7 @@
 """A study's finished runs. Each is an operation of the study, whose line names the run's seal."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -37,18 +37,22 @@ class FinishedRun:
         evidence, items = Evidence.load(self.folder), list(read_lines(self.folder.items_file, ItemScores))
         return {name: Side(name, evidence, self.summary, items, [own]) for own, name in self.member.models.items()}
 
+    def _renamed(self, measurements: Iterable[Measurement]) -> Iterator[Measurement]:
+        """Under the study's names. A group of the run's own follows the benchmark's name."""
+        for each in measurements:
+            if model := self.member.models.get(each.qualified_model or ""):
+                group = " ".join(filter(None, (self.member.benchmark, each.group)))
+                yield replace(each, model=model, target=None, group=group)
+
     def overall(self) -> Iterator[Measurement]:
-        """The measurements of whole models, under the study's names."""
-        for measurement in self.summary.measurements:
-            if not measurement.group and (model := self.member.models.get(measurement.qualified_model or "")):
-                yield replace(measurement, model=model, target=None, group=self.member.benchmark)
+        """The measurements of whole models."""
+        return self._renamed(each for each in self.summary.measurements if not each.group)
 
     def headlines_by_group(self) -> Iterator[Measurement]:
-        """For a suite whose result is one for each group, such as a workload. The group follows the benchmark's name."""
+        """For a suite whose result is one for each group, such as a workload."""
         found = [each for each in self.summary.measurements if is_headline(each, self.folder.plan.provenance.evaluator)]
-        for each in found if all(each.group for each in found) and not self.load_points else ():
-            if model := self.member.models.get(each.qualified_model or ""):
-                yield replace(each, model=model, target=None, group=f"{self.member.benchmark} {each.group}")
+        if all(each.group for each in found) and not self.load_points:
+            yield from self._renamed(found)
 
     @cached_property
     def fatal(self) -> list[LoadPoint]:

@@ -8,10 +8,9 @@ import msgspec
 
 from metax_bench import plugins
 from metax_bench.evidence.plan import Hardware
-from metax_bench.evidence.record import weakest
 from metax_bench.evidence.summary import Measurement
 from metax_bench.launch.permission import UNNAMED_MODEL
-from metax_bench.report.attribution import grade_name
+from metax_bench.report.attribution import grade_name, grades_by_target
 from metax_bench.report.document import Part, Table
 from metax_bench.report.layout import interval_text, is_headline, value_text
 from metax_bench.report.sentences import Sentences
@@ -208,15 +207,15 @@ def differences(page: "StudyPage") -> list[Part]:
 
 def targets(page: "StudyPage") -> Table:
     say, plan, rows = page.say, page.plan, []
+    grades = grades_by_target(plan, page.summary)
     for name, endpoint in plan.targets.items():
         hardware = msgspec.to_builtins(endpoint.hardware or Hardware())
         models = ", ".join(
             own for own, target in map(plan.split, plan.models) if target == name and own != UNNAMED_MODEL
         )
-        grades = [page.summary.attribution_of(model) for model in plan.models if plan.split(model)[1] == name]
         described = ", ".join(
             f"{key}: {value:g}" if isinstance(value, float) else f"{key}: {value}" for key, value in hardware.items()
         )
-        rows.append([name, models or "–", described or "–", grade_name(weakest([endpoint.attribution, *grades]), say)])
+        rows.append([name, models or "–", described or "–", grade_name(grades[name], say)])
     header = say("Target|Models|Hardware, as declared|Attribution", "目标|模型|硬件（作者声明）|归属").split("|")
     return Table(say("The targets", "各目标"), header, rows, 4)
